@@ -1,0 +1,5 @@
+import sys
+
+from extproc.cli.main import main
+
+sys.exit(main())
