@@ -1,0 +1,239 @@
+"""The journal's rows: written in batches, read in pages, and summed from daily counts."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Table, false, func, or_, select, tuple_
+
+from extproc.store.claims import claim
+from extproc.store.database import Store, insert
+from extproc.store.tables import DAY_S, event_counts, events
+
+#: The total that each outcome counts toward.
+TOTALS = {
+    "blocked": "blocked",
+    "retracted": "blocked",
+    "redacted": "redacted",
+    "flagged": "flagged",
+    "not_evaluated": "not_evaluated",
+    "halted": "halted",
+}
+_KIND = ("check", "stage", "outcome", "enforced")
+
+
+class Event(NamedTuple):
+    """A row as anyone may read it: all but the sample."""
+
+    id: int
+    time: datetime
+    request_id: str
+    agent: str | None
+    user: str | None
+    conversation: str | None
+    policy_version: str
+    dialect: str
+    stage: str
+    check: str
+    control: str
+    action: str
+    outcome: str
+    enforced: bool
+    categories: list[str]
+    score: float | None
+    match_count: int
+    detail: str
+    fingerprint: str | None
+
+
+class Scope(NamedTuple):
+    """The rows that a token may read: its subject's own, and those of the agents that it owns."""
+
+    user: str | None = None
+    agents: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Each field that is not None narrows the rows."""
+
+    scope: Scope | None = None
+    agent: str | None = None
+    user: str | None = None
+    check: str | None = None
+    stage: str | None = None
+    outcome: str | None = None
+    enforced: bool | None = None
+    #: UTC days, today being the last.
+    days: int | None = None
+
+
+EVERYTHING = Filter()
+
+
+class Tally(NamedTuple):
+    check: str
+    stage: str
+    outcome: str
+    enforced: bool
+    total: int
+
+
+class Summary(NamedTuple):
+    totals: dict[str, int]
+    #: Largest first.
+    breakdown: list[Tally]
+    #: Each day's totals, oldest first, with no day left out.
+    series: dict[date, dict[str, int]]
+
+
+def append(store: Store, batch_id: str, rows: Sequence[dict[str, Any]]) -> None:
+    """Write rows and count them. A batch is written once, even if it is sent again after a lost reply."""
+    counts: Counter[tuple[Any, ...]] = Counter()
+    for row in rows:
+        kind = (int(row["time"] // DAY_S), *(row[name] for name in _KIND))
+        counts["all", "", "", *kind] += 1
+        if row["agent"]:
+            counts["agent", "", row["agent"], *kind] += 1
+        if row["user"]:
+            counts["user", row["user"], row["agent"] or "", *kind] += 1
+    # Replicas that update the counts in one order can't deadlock.
+    added = [dict(zip(event_counts.c.keys(), (*key, n), strict=True)) for key, n in sorted(counts.items())]
+    with store.write() as connection:
+        if not claim(connection, f"batch:{batch_id}", time.time(), DAY_S):
+            return
+        connection.execute(events.insert(), rows)
+        count = insert(connection, event_counts)
+        summed = {"count": event_counts.c.count + count.excluded.count}
+        connection.execute(
+            count.on_conflict_do_update(index_elements=event_counts.primary_key, set_=summed), added
+        )
+
+
+def page(store: Store, where: Filter = EVERYTHING, *, limit: int = 100, offset: int = 0) -> list[Event]:
+    """Newest first."""
+    with store.read() as connection:
+        return _page(connection, where, limit, offset)
+
+
+def scan(store: Store, where: Filter = EVERYTHING, *, step: int = 2000) -> Iterator[Event]:
+    """Every matching row, newest first, in bounded memory and with no transaction left open."""
+    older: list[ColumnElement[bool]] = []
+    while True:
+        with store.read() as connection:
+            found = _page(connection, where, step, 0, *older)
+            if len(found) == step:
+                last = connection.execute(select(events.c["time", "id"]).where(events.c.id == found[-1].id))
+                older = [tuple_(events.c.time, events.c.id) < tuple(last.one())]
+        yield from found
+        if len(found) < step:
+            return
+
+
+def find(store: Store, event_id: int, scope: Scope | None = None) -> Event | None:
+    if not 0 < event_id < 2**63:
+        return None
+    visible = or_(false(), *(_all_of(events, part) for part in _parts(Filter(scope))))
+    with store.read() as connection:
+        return next(iter(_read(connection, events.c.id == event_id, visible)), None)
+
+
+def summary(store: Store, where: Filter = EVERYTHING) -> Summary:
+    days = where.days or 30
+    first = _first_day(days)
+    series = {day: dict.fromkeys(TOTALS.values(), 0) for day in range(first, first + days)}
+    totals = dict.fromkeys(TOTALS.values(), 0)
+    kinds: Counter[tuple[Any, ...]] = Counter()
+    group = event_counts.c["day", *_KIND]
+    query = select(*group, func.sum(event_counts.c.count)).group_by(*group)
+    query = query.where(event_counts.c.day.between(first, first + days - 1), *_of_kind(event_counts, where))
+    with store.read() as connection:
+        for part in _parts(where):
+            level = "user" if part.user else "all" if part.agents is None else "agent"
+            chosen = [event_counts.c.level == level, _all_of(event_counts, part)]
+            if level == "agent":
+                chosen.append(event_counts.c.user == "")
+            for day, check, stage, outcome, enforced, count in connection.execute(query.where(*chosen)):
+                kinds[check, stage, outcome, enforced] += int(count)
+                if total := TOTALS.get(outcome):
+                    totals[total] += int(count)
+                    series[day][total] += int(count)
+    breakdown = [Tally._make((*kind, n)) for kind, n in sorted(kinds.items(), key=lambda x: (-x[1], x[0]))]
+    return Summary(totals, breakdown, {_moment(day * DAY_S).date(): sums for day, sums in series.items()})
+
+
+def agents_seen(store: Store, days: int = 30, limit: int = 200) -> list[str]:
+    """The agents with the most rows, for a filter's choices."""
+    counts = event_counts.c
+    query = select(counts.agent).where(counts.level == "agent", counts.day >= _first_day(days))
+    query = query.group_by(counts.agent).order_by(func.sum(counts.count).desc(), counts.agent).limit(limit)
+    with store.read() as connection:
+        return list(connection.scalars(query))
+
+
+class _Part(NamedTuple):
+    """Rows that one index finds in order. The parts of a filter never overlap."""
+
+    user: str | None
+    agents: Collection[str] | None
+    other_than: Collection[str] = ()
+
+
+def _parts(where: Filter) -> list[_Part]:
+    # The counts use "" for no one, so that name must match nothing.
+    if "" in (where.user, where.agent):
+        return []
+    named = None if where.agent is None else [where.agent]
+    if where.scope is None:
+        return [_Part(where.user, named)]
+    owned = [agent for agent in where.scope.agents if agent and where.agent in (None, agent)]
+    parts = [_Part(where.user, owned)] if owned else []
+    if where.scope.user and where.user in (None, where.scope.user) and not (named and owned):
+        parts.append(_Part(where.scope.user, named, owned))
+    return parts
+
+
+def _all_of(table: Table, part: _Part) -> ColumnElement[bool]:
+    condition: ColumnElement[bool] = ~false()
+    if part.user is not None:
+        condition &= table.c.user == part.user
+    if part.agents is not None:
+        condition &= table.c.agent.in_(part.agents)
+    if part.other_than:
+        condition &= table.c.agent.is_(None) | table.c.agent.not_in(part.other_than)
+    return condition
+
+
+def _of_kind(table: Table, where: Filter) -> list[ColumnElement[bool]]:
+    return [table.c[name] == value for name in _KIND if (value := getattr(where, name)) is not None]
+
+
+def _page(
+    connection: Connection, where: Filter, limit: int, offset: int, *more: ColumnElement[bool]
+) -> list[Event]:
+    keys = select(events.c["time", "id"]).where(*_of_kind(events, where), *more)
+    if where.days is not None:
+        keys = keys.where(events.c.time >= _first_day(where.days) * DAY_S)
+    keys = keys.order_by(events.c.time.desc(), events.c.id.desc()).limit(min(offset + limit, 2**62))
+    found = [
+        tuple(row) for part in _parts(where) for row in connection.execute(keys.where(_all_of(events, part)))
+    ]
+    ids = [event_id for _, event_id in sorted(found, reverse=True)[offset : offset + limit]]
+    return _read(connection, events.c.id.in_(ids))
+
+
+def _read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Event]:
+    query = select(events.c[Event._fields]).where(*conditions)
+    rows = connection.execute(query.order_by(events.c.time.desc(), events.c.id.desc()))
+    return [Event(row.id, _moment(row.time), *row[2:]) for row in rows]
+
+
+def _first_day(days: int) -> int:
+    return max(0, int(time.time() // DAY_S) - days + 1)
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

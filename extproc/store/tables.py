@@ -1,0 +1,97 @@
+"""Every table. Times are seconds since the epoch, and a `day` is a UTC day counted from it.
+
+A change here needs a migration; a test compares the two.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table
+
+from extproc.store.columns import Json, Name, Prose, Serial
+
+DAY_S = 86_400
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any = Name) -> Column[Any]:
+    return Column(name, kind, primary_key=True)
+
+
+def _required(name: str, kind: Any = Name) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _table(name: str, *parts: Any, **options: Any) -> Table:
+    # The prefix lets the store share a database with another application.
+    return Table(f"guardrails_{name}", metadata, *parts, **options)
+
+
+secrets = _table("secrets", _key("name"), _required("value"))
+
+#: Work that one worker does for all: whoever writes the key first has it until it expires.
+claims = _table("claims", _key("key"), _required("expires", Double))
+
+tokens = _table(
+    "tokens",
+    _key("id"),
+    Column("digest", Name, nullable=False, unique=True),
+    _required("role"),
+    _required("subject"),
+    _required("label", Prose),
+    _required("created", Double),
+)
+
+#: Only ever added to. A version with no config is a deletion.
+policies = _table(
+    "policies",
+    _key("name"),
+    _key("version", Integer),
+    Column("config", Json),
+    _required("author"),
+    _required("saved", Double),
+)
+
+_FILTERS = ("check", "outcome", "stage", "enforced")
+events = _table(
+    "events",
+    _key("id", Serial),
+    _required("time", Double),
+    _required("request_id"),
+    Column("agent", Name),
+    Column("user", Name),
+    Column("conversation", Name),
+    _required("policy_version"),
+    _required("dialect"),
+    _required("stage"),
+    _required("check"),
+    _required("control"),
+    _required("action"),
+    _required("outcome"),
+    _required("enforced", Boolean),
+    _required("categories", Json),
+    Column("score", Double),
+    _required("match_count", BigInteger),
+    _required("detail", Prose),
+    Column("fingerprint", Name),
+    Column("sample", Prose),
+    # Each holds every filter, so that looking for a rare combination never reads the rows themselves.
+    Index("guardrails_events_by_time", "time", "id", *_FILTERS),
+    Index("guardrails_events_by_agent", "agent", "time", "id", *_FILTERS),
+    Index("guardrails_events_by_user", "user", "time", "id", "agent", *_FILTERS),
+)
+
+#: Events counted by day, at three levels: everyone's, each agent's, and each user's with each agent.
+event_counts = _table(
+    "event_counts",
+    _key("level"),
+    _key("user"),
+    _key("agent"),
+    _key("day", Integer),
+    _key("check"),
+    _key("stage"),
+    _key("outcome"),
+    _key("enforced", Boolean),
+    _required("count", BigInteger),
+    sqlite_with_rowid=False,
+)
