@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import Field
 
 from extproc.checks.base import Check, CheckSettings, Context, Finding, NotEvaluated, compile_pattern
-from extproc.vocabulary import Author, Stage
+from extproc.vocabulary import Author, Part, Stage
 
 _SHINGLE = 4
 #: Scripts that put no space between words, by their characters' Unicode names. Each character is a word.
@@ -21,19 +21,23 @@ _CLAUSE_END = re.compile(
 )
 _NOT = r"(?:n['’]t|\s?not|\s+unable\s+to)"
 _ADMISSIONS = (
-    rf"\b(?:I|we)(?:\s+\w+|['’]m)?\s*(?:\w+)?{_NOT}\s+(?:\w+\s+){{0,2}}"
-    r"(?:know|find|answer|say|tell|sure|confirm|determine|locate|see|have\s+(?:\w+\s+){0,2}(?:information|details|access))\b",
+    rf"\b(?:I|we)(?:\s+\w+|['’]m)?\s*(?:\w+)?{_NOT}\s+(?:\w+\s+){{0,3}}"
+    r"(?:know|find|answer|say|tell|sure|confirm|determine|locate|see|information|details|access)\b",
     r"\b(?:no|not\s+enough|insufficient)\s+(?:\w+\s+)?(?:information|mention)\b",
     rf"\b(?:documents?|sources?|context|results?|passages?|information)\s+(?:\w+\s+){{0,4}}\w*{_NOT}\s+"
     r"(?:\w+\s+){0,2}(?:contain|mention|say|cover|include|specify|address|provide)\b",
-    r"\bno (?:lo sé|sé|tengo información|he encontrado)|\bnão (?:sei|tenho informaç|encontrei)|\bnon (?:lo )?so\b",
-    r"\bje ne sais pas|\bje n['’]ai pas (?:trouvé|d['’]information)|\bich weiß (?:es )?nicht|\bkeine Information",
-    "не знаю|нет информации|不知道|无法回答|無法回答|没有找到|わかりません|分かりません|모르겠|لا أعرف|नहीं पता",
+    r"\bno (?:lo sé|sé|tengo información|he encontrado)",
+    r"\bnão (?:sei|tenho informaç|encontrei)|\bnon (?:lo )?so\b",
+    r"\bje ne sais pas|\bje n['’]ai pas (?:trouvé|d['’]information)",
+    r"\bich weiß (?:es )?nicht|\bkeine Information",
+    "не знаю|нет информации|不知道|无法回答|無法回答|没有找到",
+    "わかりません|分かりません|모르겠|لا أعرف|नहीं पता",
 )
 _ADMISSION = compile_pattern(f"(?i){'|'.join(_ADMISSIONS)}")
 _COURTESY = compile_pattern(
     r"(?i)\b(?:sorry|apologi[sz]e|please|let me know|feel free|(?:happy|glad) to|if you|"
-    r"you (?:may|might|could|can) (?:\w+ ){0,3}(?:ask|check|contact|consult|try)|I(?: would|['’]d)? (?:recommend|suggest))"
+    r"you (?:may|might|could|can) (?:\w+ ){0,3}(?:ask|check|contact|consult|try)|"
+    r"I(?: would|['’]d)? (?:recommend|suggest))"
 )
 
 
@@ -53,6 +57,7 @@ class Groundedness(Check):
     Settings = GroundednessSettings
     latency_hint = "a few ms, once the answer has ended"
     whole_text = True
+    parts = frozenset({Part.PROSE})
     cacheable = False
 
     def applies(self, stage: Stage, author: Author, tool_name: str | None) -> bool:

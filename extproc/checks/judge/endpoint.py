@@ -88,7 +88,7 @@ class Endpoint:
 
 
 def _request(model: str, prompt: Prompt, options: frozenset[str]) -> bytes:
-    """There is no token limit: servers disagree on its name, and a reasoning model may spend it all thinking."""
+    """No token limit: servers disagree on its name, and a reasoning model may spend it all on thinking."""
     if "system_role" in options:
         turns = [("system", prompt.instructions), ("user", prompt.content)]
     else:
