@@ -225,8 +225,8 @@ def _connection_manager(options: EnvoyOptions, routes: list[Config]) -> Config:
     host = {
         "name": "all",
         "domains": ["*"],
-        # It says `http`, which makes some HTTPS servers redirect.
-        "request_headers_to_remove": ["x-forwarded-proto"],
+        # The first says `http`, which makes some HTTPS servers redirect. The second names the client.
+        "request_headers_to_remove": ["x-forwarded-proto", "x-envoy-external-address"],
         "routes": routes,
     }
     log = _extension(

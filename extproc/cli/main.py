@@ -92,8 +92,9 @@ def _explain(error: Exception) -> str | None:
     from pydantic_settings import SettingsError
 
     from extproc.policy import PolicyError
+    from extproc.store import StoreError
 
-    if isinstance(error, PolicyError):
+    if isinstance(error, PolicyError | StoreError):
         return str(error)
     if isinstance(error, ValidationError) and error.title == "Settings":
         return _setting_errors(error)
