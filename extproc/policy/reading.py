@@ -1,0 +1,171 @@
+"""YAML or JSON text to plain data, within limits.
+
+The data is built from the YAML parser's events. That stops an oversize structure before it exists, gives a
+repeated key its path, and keeps `007`, `1.10` and `off` as they were written.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+import jiter
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from extproc.policy.errors import Location, PolicyError, Problem
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+#: Characters of keys and values, with every alias expanded.
+MAX_EXPANDED = 4 * MAX_BYTES
+
+_TOO_LARGE = f"a policy can be at most {MAX_BYTES >> 20} MiB"
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,17})?")
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_CORE_TAGS = {
+    None,
+    *_TEXT_TAGS,
+    *(f"tag:yaml.org,2002:{kind}" for kind in ("map", "seq", "int", "float", "bool")),
+}
+
+
+def read_file(path: str | PathLike[str]) -> bytes:
+    """Return the file's bytes, and never many more than a policy may have."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError([Problem(str(path), (), f"can't be read: {error.strerror}")]) from None
+
+
+def read_document(content: str | bytes, file: str) -> Any:
+    """Return the data in `content`: None if there is only space and comments."""
+    data = content.encode("utf-8", "surrogatepass") if isinstance(content, str) else content
+    if len(data) > MAX_BYTES:
+        raise PolicyError([Problem(file, (), _TOO_LARGE)])
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PolicyError([Problem(file, (), f"line {line} is not UTF-8; save the file as UTF-8")]) from None
+    # YAML parsers are slow and stumble on some JSON. What this refuses, they read or explain.
+    with contextlib.suppress(ValueError):
+        return plain_copy(jiter.from_json(text.encode(), catch_duplicate_keys=True), file)
+    try:
+        return plain_copy(_Builder(text, file).document(), file)
+    except MarkedYAMLError as error:
+        raise PolicyError([Problem(file, (), _explain(error, text))]) from None
+    except (YAMLError, AssertionError):
+        fault = "holds a control character or an unknown %YAML version; save the file as plain UTF-8 text"
+        raise PolicyError([Problem(file, (), fault)]) from None
+
+
+def plain_copy(value: Any, file: str) -> Any:
+    """Return a copy that shares nothing with `value`, nor one part with another."""
+    room = MAX_EXPANDED
+
+    def copy(node: Any, location: Location) -> Any:
+        nonlocal room
+        # A value costs some memory and time however short it is.
+        room -= 16 + (len(node) if isinstance(node, str) else 0)
+        if room < 0:
+            raise PolicyError([Problem(file, location[:1], "too large once its aliases are expanded")])
+        if len(location) > MAX_DEPTH:
+            raise PolicyError([Problem(file, location[:4], _TOO_DEEP)])
+        if isinstance(node, dict):
+            return {copy(str(key), location): copy(item, (*location, str(key))) for key, item in node.items()}
+        if isinstance(node, list | tuple):
+            return [copy(item, (*location, index)) for index, item in enumerate(node)]
+        return node
+
+    return copy(value, ())
+
+
+def _explain(error: MarkedYAMLError, text: str) -> str:
+    # The library's own message quotes the line, which might hold a secret.
+    mark = error.problem_mark
+    line = "".join(text.split("\n")[mark.line : mark.line + 1])
+    advice = "; indent with spaces, not tabs" if line.lstrip(" ").startswith("\t") else ""
+    return f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML or JSON: {error.problem}{advice}"
+
+
+def _scalar(event: events.ScalarEvent) -> Any:
+    text: str = event.value
+    if event.tag in _TEXT_TAGS or (event.style and not event.tag):
+        return text
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if match := _NUMBER.fullmatch(text):
+        number = float(text) if match[1] else int(text)
+        # Any other spelling stays text, which the schema still reads as a number where it wants one.
+        if str(number) == text:
+            return number
+    return text
+
+
+class _Builder:
+    def __init__(self, text: str, file: str) -> None:
+        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self._file = file
+        self._anchors: dict[str, Any] = {}
+        self._merged = 0
+
+    def document(self) -> Any:
+        found = None
+        for event in self._events:
+            if isinstance(event, events.NodeEvent) and (value := self._node(event, ())) is not None:
+                if found is not None:
+                    raise self._error(event, (), "a second document begins; a policy file holds one")
+                found = value
+        return found
+
+    def _node(self, event: Any, location: Location) -> Any:
+        if len(location) > MAX_DEPTH:
+            raise self._error(event, location[:4], _TOO_DEEP)
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                fault = "an alias with no finished anchor before it; quote text that begins with *"
+                raise self._error(event, location, fault)
+            return self._anchors[event.anchor]
+        if event.tag not in _CORE_TAGS:
+            raise self._error(event, location, "YAML tags are not read; quote text that begins with !")
+        value: Any
+        if isinstance(event, events.ScalarEvent):
+            value = _scalar(event)
+        elif isinstance(event, events.SequenceStartEvent):
+            value = [self._node(item, (*location, index)) for index, item in enumerate(self._children())]
+        else:
+            value = self._mapping(location)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            yield event
+
+    def _mapping(self, location: Location) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for event in self._children():
+            if not isinstance(event, events.ScalarEvent):
+                raise self._error(event, location, "a key must be text")
+            if event.value in mapping:
+                raise self._error(event, (*location, event.value), "this key is written twice")
+            mapping[event.value] = self._node(next(self._events), (*location, event.value))
+        bases = mapping.pop("<<", [])
+        for base in bases if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise self._error(event, (*location, "<<"), "only a mapping can be merged")
+            self._merged += len(base) + 1
+            if self._merged > MAX_EXPANDED // 16:
+                raise self._error(event, location, "too large once its aliases are expanded")
+            for key, value in base.items():
+                mapping.setdefault(key, value)
+        return mapping
+
+    def _error(self, event: Any, location: Location, message: str) -> PolicyError:
+        return PolicyError([Problem(self._file, location, f"line {event.start_mark.line + 1}: {message}")])
