@@ -26,3 +26,6 @@ lint: .venv/.dev ## Run ruff, mypy and the import rules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+protos: .venv/.dev ## Compile protos/ into extproc/transport/
+	$(BIN)/python -m grpc_tools.protoc -Iextproc/transport=protos --python_out=. --pyi_out=. protos/ext_proc.proto

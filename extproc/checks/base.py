@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import re2
 from pydantic import BaseModel, ConfigDict
 
-from extproc.vocabulary import Action, Author, Caller, Stage
+from extproc.vocabulary import Action, Author, Caller, Part, Stage
 
 #: A verdict on a span may depend on this many characters before it, and on no more.
 LOOKBEHIND = 64
@@ -45,6 +45,7 @@ class Context:
     #: The tool whose arguments or result the text is.
     tool_name: str | None = None
     author: Author = Author.PERSON
+    part: Part = Part.PROSE
     request_id: str = ""
     #: Sent in the header `keyring.JUDGE_PASS_HEADER`, it keeps a check's own call from being judged again.
     judge_pass: str = ""
@@ -98,7 +99,7 @@ class Check:
     trigger: str | None = None
     #: An RE2 pattern, without `$`, for a tail whose verdict more text could still change.
     unfinished: str | None = None
-    #: Masks other than the form `[UPPER_CASE]`, so that no check fires on them.
+    #: Every mask that it writes, so that no check fires on one.
     masks: Sequence[str] = ()
 
     def __init__(self, settings: Any) -> None:
