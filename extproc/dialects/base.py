@@ -1,0 +1,117 @@
+"""What every dialect answers. One instance serves one exchange, so it may remember what it has read."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from extproc.dialects.conversation import Conversation
+from extproc.dialects.framing import Frame, Framer, Lines, Sse
+from extproc.dialects.layout import Layout
+from extproc.dialects.reading import Reading
+from extproc.dialects.segments import ANSWER
+from extproc.vocabulary import Refusal, Retraction, Traffic
+
+SSE_TYPE = "text/event-stream"
+LINES_TYPES = frozenset(
+    {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl"}
+)
+
+
+class UnexpectedShape(Exception):
+    """Valid JSON that is not what the API takes. It is scanned string by string."""
+
+
+class Reply(NamedTuple):
+    status: int
+    body: Any
+    headers: Mapping[str, str] = {}
+
+
+class Dialect:
+    name: ClassVar[str]
+    traffic: ClassVar[Traffic] = Traffic.MODEL
+    #: A pattern for the end of the paths that it serves, in lower case and without a query or last slash.
+    paths: ClassVar[str | None] = None
+    layout: ClassVar[Layout]
+    #: Fields beside a delta that must not be sent twice when its event is sent as two.
+    once_only: ClassVar[tuple[str, ...]] = ()
+
+    #: False if the response holds no text, and passes unread when its status is a success.
+    answers_in_text = True
+    #: False if no model's answer follows, so that `pseudonymize` acts as `redact`.
+    restores = True
+
+    def __init__(self, path: str, headers: Mapping[str, str], fields: Mapping[str, str]) -> None:
+        """`path` is as `paths` sees it; `fields` is the route's renaming of fields."""
+        self.path = path
+        self.headers = headers
+        self.fields = fields
+
+    @classmethod
+    def claims_headers(cls, headers: Mapping[str, str]) -> bool:
+        """Say whether a request on a path that no dialect knows is this one's, by its headers."""
+        return False
+
+    @classmethod
+    def claims_body(cls, body: Any) -> bool:
+        """The same, by its JSON body."""
+        return False
+
+    def read_request(self, body: dict[str, Any]) -> Conversation:
+        raise NotImplementedError
+
+    def read_response(self, body: dict[str, Any]) -> Reading:
+        reading = Reading(self.layout)
+        reading.walk(body, ANSWER)
+        return reading
+
+    def read_event(self, event: dict[str, Any], name: str) -> Reading:
+        return self.read_response(event)
+
+    def read_other(self, frame: Frame) -> Reading:
+        """Read a frame that is not a JSON object."""
+        reading = Reading(self.layout)
+        if frame.value[0] == "[DONE]":
+            reading.ending = reading.last = True
+        else:
+            reading.field(frame.value, 0, ANSWER, channel=(None, "") if type(frame.value[0]) is str else None)
+            reading.divisible = True
+        return reading
+
+    def framer(self, content_type: str, headers: Mapping[str, str], limit: int) -> Framer | None:
+        """Return the framer for a response that streams, given its media type and headers."""
+        if content_type == SSE_TYPE:
+            return Sse(limit)
+        return Lines(limit) if content_type in LINES_TYPES else None
+
+    def rewritten_headers(self, body: Any) -> Mapping[str, str]:
+        """Return the request headers that must change now that the body has."""
+        return {}
+
+    def refuse(self, refusal: Refusal) -> Reply:
+        error = {
+            "message": refusal.message,
+            "type": "policy_violation",
+            "code": refusal.code,
+            "blocked_by": refusal.blocked_by,
+        }
+        return Reply(refusal.status, {"error": error})
+
+    def retract(self, retraction: Retraction, framer: Framer) -> bytes:
+        """Return the last bytes of a stream that is cut short."""
+        return framer.event({"error": retraction_error(retraction)})
+
+
+def retraction_marks(retraction: Retraction) -> dict[str, Any]:
+    guardrail = {"stage": retraction.stage, "categories": retraction.categories, "checks": retraction.checks}
+    return {"guardrail": guardrail, "retract": True}
+
+
+def retraction_error(retraction: Retraction) -> dict[str, Any]:
+    """The error object that OpenAI's SDKs raise."""
+    error = {
+        "message": retraction.message,
+        "type": "policy_violation",
+        "param": None,
+        "code": "content_filter",
+    }
+    return error | retraction_marks(retraction)

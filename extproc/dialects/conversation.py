@@ -1,0 +1,100 @@
+"""A request read as a conversation: whose turn each text is, what is new, and which tools were called."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from extproc.dialects.layout import Layout
+from extproc.dialects.reading import Reading
+from extproc.dialects.segments import PERSON, Segment
+from extproc.vocabulary import ToolCall, Trajectory
+
+_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+_SPEECH_KEYS = frozenset({"content", "text", "input", "prompt", "parts"})
+
+
+class SignedBlock(NamedTuple):
+    """Reasoning that the provider accepts back only while it, and all before it, is unchanged."""
+
+    siblings: list[Any]
+    block: Any
+    #: How many segments there are up to its end.
+    position: int
+    #: Takes its place if the list would be left empty.
+    filler: Any
+
+
+def is_speech(segment: Segment) -> bool:
+    """Say whether a text is the body of a message, rather than a file name or the like."""
+    return segment.key in _SPEECH_KEYS or type(segment.key) is int
+
+
+class Conversation(Reading):
+    """A dialect calls `begin` for each message, in order, and walks it. A body with no turns is all new."""
+
+    model: str | None = None
+    message_count = 0
+    #: The answer was asked for as JSON.
+    structured = False
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.signed_blocks: list[SignedBlock] = []
+        self.answer_turns: set[int] = set()
+        #: The turn of the last answer. A model's turn that nothing follows is a prefill, not an answer.
+        self.last_answer = -1
+        self._calls: dict[Any, tuple[str, Any]] = {}
+        self._answered: list[ToolCall] = []
+        self._answered_at: list[int] = []
+
+    def begin(self, *, by_model: bool) -> None:
+        if not by_model and self.turn in self.answer_turns:
+            self.last_answer = self.turn
+        self.turn += 1
+        self.tool = self.unit = None
+        if by_model:
+            self.answer_turns.add(self.turn)
+
+    def called(self, call_id: Any, name: Any, arguments: Any) -> None:
+        if type(name) is str:
+            self._calls[call_id if type(call_id) is str else name] = name, arguments
+
+    def answered(self, call_id: Any, result: Any, unit: Any) -> None:
+        """Note a tool's result. The text that is walked next belongs to that tool, and is withheld as one."""
+        name, arguments = self._calls.get(call_id if type(call_id) is str else None, ("", call_id))
+        self._answered.append(ToolCall(name, arguments, result))
+        self._answered_at.append(len(self.segments))
+        self.tool, self.unit = name or None, unit
+
+    def signed(self, siblings: list[Any], block: Any, filler: Any = None) -> None:
+        """Note a block of signed reasoning, just after it was walked."""
+        self.signed_blocks.append(SignedBlock(siblings, block, len(self.segments), filler))
+
+    def drop_signed_from(self, position: int) -> bool:
+        """Remove the signed blocks that hold, or follow, the segment at `position`."""
+        stale = [signed for signed in self.signed_blocks if signed.position > position]
+        dropped = {id(signed.block) for signed in stale}
+        for siblings, _, _, filler in {id(signed.siblings): signed for signed in stale}.values():
+            siblings[:] = [block for block in siblings if id(block) not in dropped] or (
+                [filler] if filler else []
+            )
+        return bool(stale)
+
+    @cached_property
+    def _last_speech(self) -> int:
+        for position in range(len(self.segments) - 1, -1, -1):
+            segment = self.segments[position]
+            if segment.kind is PERSON and is_speech(segment) and _REMINDER.sub("", segment.text).strip():
+                return position
+        return -1
+
+    @property
+    def last_said(self) -> Segment | None:
+        """The last thing that a person said. A harness's reminders are not a person."""
+        return self.segments[self._last_speech] if self._last_speech >= 0 else None
+
+    @property
+    def trajectory(self) -> Trajectory:
+        spoke = bisect_right(self._answered_at, self._last_speech) if self._answered else 0
+        return Trajectory(self._answered, spoke)

@@ -1,0 +1,171 @@
+"""Cut a stream's bytes into frames, however the network cut them."""
+
+import codecs
+import re
+from typing import Any
+
+from extproc.dialects.document import TooLarge, Unreadable, dumps, parse
+
+
+class Frame:
+    """One event. `raw` is sent on unless its `value` is changed."""
+
+    __slots__ = ("ambiguous", "head", "is_json", "name", "raw", "tail", "value")
+
+    def __init__(
+        self, raw: bytes, payload: bytes | None = None, name: str = "", head: Any = b"", tail: bytes = b""
+    ) -> None:
+        self.raw = raw
+        self.name = name
+        #: What the framer needs to wrap a new payload as the old one was.
+        self.head = head
+        self.tail = tail
+        self.is_json = self.ambiguous = False
+        #: A list of one, so that a bare string can be written back too. Empty if the frame has no payload.
+        self.value: list[Any] = []
+        if payload is not None:
+            try:
+                value, self.ambiguous = parse(payload)
+                self.is_json = type(value) in (dict, list, str)
+            except Unreadable:
+                pass
+            self.value = [value if self.is_json else payload.decode("utf-8", "surrogateescape")]
+
+    def payload(self) -> bytes:
+        return dumps(self.value[0]) if self.is_json else str(self.value[0]).encode("utf-8", "surrogateescape")
+
+
+class Framer:
+    #: Bytes that mean nothing between two frames, to keep a long hold alive.
+    keep_alive = b""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+
+    def feed(self, data: bytes) -> list[Frame]:
+        """Return the frames that `data` completes. Raise TooLarge or Unreadable if there can be no more."""
+        raise NotImplementedError
+
+    def finish(self) -> list[Frame]:
+        """Return what is left at the end of the stream."""
+        raise NotImplementedError
+
+    def render(self, frame: Frame) -> bytes:
+        return bytes(frame.head) + frame.payload() + frame.tail
+
+    def event(self, value: Any, name: str = "") -> bytes:
+        """Return a new frame that holds `value`."""
+        return dumps(value) + b"\n"
+
+
+class _Delimited(Framer):
+    _END: re.Pattern[bytes]
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self._buffer = bytearray()
+
+    def _frame(self, raw: bytes) -> Frame:
+        raise NotImplementedError
+
+    def feed(self, data: bytes) -> list[Frame]:
+        buffer = self._buffer
+        # Only the last old byte can be part of a delimiter that has not been seen.
+        searched = max(len(buffer) - 1, 0)
+        buffer += data
+        ends = [match.end() for match in self._END.finditer(buffer, searched)]
+        frames = [self._frame(bytes(buffer[start:end])) for start, end in zip([0, *ends], ends, strict=False)]
+        if ends:
+            del buffer[: ends[-1]]
+        if len(buffer) > self.limit:
+            raise TooLarge
+        return frames
+
+    def finish(self) -> list[Frame]:
+        raw = bytes(self._buffer)
+        self._buffer.clear()
+        if not raw:
+            return []
+        frame = self._frame(raw)
+        # JSON that breaks off is of no use to a client, and its text can't be joined to the text before it.
+        broken = frame.value and not frame.is_json and frame.value[0].lstrip().startswith("{")
+        return [] if broken else [frame]
+
+
+class Sse(_Delimited):
+    """Server-sent events. A comment would break Google's Python SDK, so a blank line keeps them alive."""
+
+    keep_alive = b"\n"
+    _END = re.compile(rb"\n\n|[\r\n]\r\n?|\A\n")
+    _USUAL = re.compile(rb"((?:event: ([!-~]*)\r?\n)?data: )([^\r\n]*)(\n\n|\r\n\r\n)")
+    _FIELDS = (b"event", b"id", b"retry", b"")
+
+    def feed(self, data: bytes) -> list[Frame]:
+        if not self._buffer and (match := self._USUAL.fullmatch(data)):
+            head, name, payload, tail = match.groups()
+            return [Frame(data, payload, name.decode() if name else "", head, tail)]
+        return super().feed(data)
+
+    def _frame(self, raw: bytes) -> Frame:
+        if match := self._USUAL.fullmatch(raw):
+            head, event, payload, tail = match.groups()
+            return Frame(raw, payload, event.decode() if event else "", head, tail)
+        body = raw.rstrip(b"\r\n")
+        name, data, kept, stray = "", [], [], []
+        for line in body.removeprefix(codecs.BOM_UTF8).splitlines():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field not in self._FIELDS:
+                stray.append(line)
+            else:
+                kept.append(line + b"\n")
+                if field == b"event":
+                    name = value.strip().decode("utf-8", "replace")
+        # Some providers put a bare JSON error in a stream, and some clients read it.
+        head = b"".join(kept) + (b"data: " if data else b"")
+        frame = Frame(raw, b"\n".join(data or stray) if data or stray else None, name, head, raw[len(body) :])
+        frame.ambiguous |= bool(data and stray)
+        return frame
+
+    def render(self, frame: Frame) -> bytes:
+        payload = frame.payload()
+        if frame.head.endswith(b"data: "):
+            payload = re.sub(rb"\r\n?|\n", b"\ndata: ", payload)
+        return bytes(frame.head) + payload + frame.tail
+
+    def event(self, value: Any, name: str = "") -> bytes:
+        return (b"event: %b\n" % name.encode() if name else b"") + b"data: " + dumps(value) + b"\n\n"
+
+
+class Lines(_Delimited):
+    """Newline-delimited JSON."""
+
+    keep_alive = b"\n"
+    _END = re.compile(rb"\n")
+
+    def _frame(self, raw: bytes) -> Frame:
+        body = raw.rstrip()
+        return Frame(raw, body or None, tail=raw[len(body) :])
+
+
+class PlainText(Framer):
+    """Text with no frames of its own: each chunk is one, up to its last whole character."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+
+    def feed(self, data: bytes) -> list[Frame]:
+        return self._frames(self._decoder.decode(data))
+
+    def finish(self) -> list[Frame]:
+        return self._frames(self._decoder.decode(b"", final=True))
+
+    def event(self, value: Any, name: str = "") -> bytes:
+        return b"\n" + dumps(value)
+
+    def _frames(self, text: str) -> list[Frame]:
+        frame = Frame(text.encode("utf-8", "surrogateescape"))
+        frame.value = [text]
+        return [frame] if text else []
