@@ -21,7 +21,7 @@ from extproc.settings import Settings
 
 _EXAMPLE_UPSTREAM = "http://127.0.0.1:8000"
 _HEADINGS = {
-    "bootstrap": "# Printed by `extproc envoy-config`. Run it beside `extproc serve` with `envoy --config-path FILE`.",
+    "bootstrap": "# Printed by `extproc envoy-config`. Run it with `envoy -c FILE`, beside `extproc serve`.",
     "filters": (
         "# Printed by `extproc envoy-config --part filters`, for an Envoy that you already run.\n"
         "# Put these filters, in this order, just before the router, and add the cluster."

@@ -27,7 +27,7 @@ def upstream(shared_upstream):
 
 @pytest.fixture
 def guarded(shared_stack, upstream):
-    """`guarded(policy)` is the shared proxy before `upstream`, running that policy. Its counters carry over."""
+    """`guarded(policy)` is the shared proxy before `upstream`, with that policy. Counters carry over."""
     start = len(shared_stack.logs)
 
     def with_policy(policy=None):

@@ -186,7 +186,8 @@ class Sidecar(_Command):
 def envoy_alone(upstream, processors, *, edit=None, **options):
     """Yield an Envoy with `.url`, before the processors at these addresses.
 
-    `options` are those of `EnvoyOptions`, such as `response_body_mode="BUFFERED"`. `edit(config)` may change the rest.
+    `options` are those of `EnvoyOptions`, such as `response_body_mode="BUFFERED"`.
+    `edit(config)` may change the rest.
     """
     listen = Address.parse(ANY_PORT)
     upstreams = [Upstream.parse(getattr(upstream, "url", upstream))]
