@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from extproc.checks import registry
 from extproc.limits.settings import LoopLimits, Section
@@ -127,7 +127,7 @@ def overlaid(base: Kind, over: Section) -> Kind:
     for key in over.model_fields_set & values.keys():
         value = getattr(over, key)
         values[key] = overlaid(values[key], value) if isinstance(value, Section) else value
-    return type(base).model_construct(**{key: values[key] for key in type(base).model_fields})
+    return cast(Kind, type(base).model_construct(**values))
 
 
 def noting(problems: list[Problem], step: Callable[..., Result], *args: Any, **options: Any) -> Result | None:

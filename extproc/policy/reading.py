@@ -4,7 +4,6 @@ The data is built from the YAML parser's events. That stops an oversize structur
 repeated key its path, and keeps `007`, `1.10` and `off` as they were written.
 """
 
-import contextlib
 import re
 from collections.abc import Iterator
 from os import PathLike
@@ -18,10 +17,12 @@ from extproc.policy.errors import Location, PolicyError, Problem
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
-#: Characters of keys and values, with every alias expanded.
-MAX_EXPANDED = 4 * MAX_BYTES
+#: These two count keys too, and what an alias stands for each time that it is used.
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 4 * MAX_BYTES
 
 _TOO_LARGE = f"a policy can be at most {MAX_BYTES >> 20} MiB"
+_TOO_MANY = f"over {MAX_VALUES:,} values or {MAX_CHARACTERS >> 20} MiB of text, with aliases expanded"
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,17})?")
@@ -53,10 +54,16 @@ def read_document(content: str | bytes, file: str) -> Any:
         line = data.count(b"\n", 0, error.start) + 1
         raise PolicyError([Problem(file, (), f"line {line} is not UTF-8; save the file as UTF-8")]) from None
     # YAML parsers are slow and stumble on some JSON. What this refuses, they read or explain.
-    with contextlib.suppress(ValueError):
-        return plain_copy(jiter.from_json(text.encode(), catch_duplicate_keys=True), file)
     try:
-        return plain_copy(_Builder(text, file).document(), file)
+        document = jiter.from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError:
+        document = _read_yaml(text, file)
+    return plain_copy(document, file)
+
+
+def _read_yaml(text: str, file: str) -> Any:
+    try:
+        return _Builder(text, file).document()
     except MarkedYAMLError as error:
         raise PolicyError([Problem(file, (), _explain(error, text))]) from None
     except (YAMLError, AssertionError):
@@ -66,14 +73,14 @@ def read_document(content: str | bytes, file: str) -> Any:
 
 def plain_copy(value: Any, file: str) -> Any:
     """Return a copy that shares nothing with `value`, nor one part with another."""
-    room = MAX_EXPANDED
+    values = characters = 0
 
     def copy(node: Any, location: Location) -> Any:
-        nonlocal room
-        # A value costs some memory and time however short it is.
-        room -= 16 + (len(node) if isinstance(node, str) else 0)
-        if room < 0:
-            raise PolicyError([Problem(file, location[:1], "too large once its aliases are expanded")])
+        nonlocal values, characters
+        values += 1
+        characters += len(node) if isinstance(node, str) else 0
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise PolicyError([Problem(file, location[:1], _TOO_MANY)])
         if len(location) > MAX_DEPTH:
             raise PolicyError([Problem(file, location[:4], _TOO_DEEP)])
         if isinstance(node, dict):
@@ -112,7 +119,7 @@ class _Builder:
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
         self._file = file
         self._anchors: dict[str, Any] = {}
-        self._merged = 0
+        self._values = 0
 
     def document(self) -> Any:
         found = None
@@ -124,6 +131,7 @@ class _Builder:
         return found
 
     def _node(self, event: Any, location: Location) -> Any:
+        self._count(1, event, location)
         if len(location) > MAX_DEPTH:
             raise self._error(event, location[:4], _TOO_DEEP)
         if isinstance(event, events.AliasEvent):
@@ -160,12 +168,15 @@ class _Builder:
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, dict):
                 raise self._error(event, (*location, "<<"), "only a mapping can be merged")
-            self._merged += len(base) + 1
-            if self._merged > MAX_EXPANDED // 16:
-                raise self._error(event, location, "too large once its aliases are expanded")
+            self._count(len(base), event, location)
             for key, value in base.items():
                 mapping.setdefault(key, value)
         return mapping
+
+    def _count(self, values: int, event: Any, location: Location) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise self._error(event, location[:1], _TOO_MANY)
 
     def _error(self, event: Any, location: Location, message: str) -> PolicyError:
         return PolicyError([Problem(self._file, location, f"line {event.start_mark.line + 1}: {message}")])
