@@ -1,5 +1,6 @@
 """The thread that writes the journal's rows in batches, and purges old ones."""
 
+import itertools
 import logging
 import math
 import threading
@@ -11,9 +12,10 @@ from typing import Any
 
 from extproc import metrics
 from extproc.settings import Settings
-from extproc.store import Store, StoreError, StoreUnavailable, events, retention
+from extproc.store import Store, StoreError, events, retention
 from extproc.store.claims import claim
 from extproc.store.columns import storable_name
+from extproc.store.errors import ValueRefused
 from extproc.vocabulary import Decision, Report
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class Writer:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._id = uuid.uuid4().hex
+        self._batches = itertools.count()
         self._queue: deque[_Row] = deque()
         #: Rows queued or being written.
         self._backlog = 0
@@ -127,11 +131,14 @@ class Writer:
     def _write(self, batch: list[_Row]) -> None:
         """Return once each row is written, or is one that the store will never take."""
         rows = [dict(zip(_SHARED + _OWN, shared + own, strict=True)) for shared, own in batch]
-        batch_id, pause = uuid.uuid4().hex, GATHER_S
+        number, pause = next(self._batches), GATHER_S
         while not self._closed:
             try:
-                events.append(self._store, batch_id, rows)
-            except StoreUnavailable as error:
+                events.append(self._store, self._id, number, rows)
+            except ValueRefused as error:
+                self._write_apart(batch, error)
+                return
+            except StoreError as error:
                 if not self._failing:
                     log.warning("The journal keeps its rows until the store is back. %s", error)
                 self._failing = True

@@ -11,9 +11,18 @@ from sqlalchemy import Connection, Table, exc, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from extproc.store import engines, migrations, tables
-from extproc.store.errors import StoreError, StoreUnavailable
+from extproc.store.errors import StoreError, StoreUnavailable, ValueRefused
 
-_PASSING = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError, OSError)
+#: What a failure is raised as. The first match counts.
+_FAILURES: tuple[tuple[type[StoreError], tuple[type[Exception], ...]], ...] = (
+    (
+        StoreUnavailable,
+        (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError, OSError),
+    ),
+    (ValueRefused, (exc.DataError, exc.IntegrityError, OverflowError)),
+    (StoreError, (exc.DBAPIError,)),
+    (ValueRefused, (exc.StatementError,)),
+)
 
 
 class Store:
@@ -77,8 +86,8 @@ class Store:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.SQLAlchemyError, OSError) as error:
-            kind = StoreUnavailable if isinstance(error, _PASSING) else StoreError
+        except (exc.StatementError, exc.TimeoutError, OSError, OverflowError) as error:
+            kind = next(kind for kind, causes in _FAILURES if isinstance(error, causes))
             raise kind(f"The store {self.location} failed: {self._reason(error)}") from None
 
     @contextmanager

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, false, func, or_, select, tuple_
 
-from extproc.store.claims import claim
 from extproc.store.database import Store, insert
-from extproc.store.tables import DAY_S, event_counts, events
+from extproc.store.tables import DAY_S, event_counts, events, writers
 
 #: The total that each outcome counts toward.
 TOTALS = {
@@ -23,6 +22,8 @@ TOTALS = {
     "halted": "halted",
 }
 _KIND = ("check", "stage", "outcome", "enforced")
+#: Where a row stands in the journal: its time and its id.
+_Key = tuple[float, int]
 
 
 class Event(NamedTuple):
@@ -90,8 +91,11 @@ class Summary(NamedTuple):
     series: dict[date, dict[str, int]]
 
 
-def append(store: Store, batch_id: str, rows: Sequence[dict[str, Any]]) -> None:
-    """Write rows and count them. A batch is written once, even if it is sent again after a lost reply."""
+def append(store: Store, writer: str, batch: int, rows: Sequence[dict[str, Any]]) -> None:
+    """Write rows and count them.
+
+    A writer's batch numbers rise, so a batch that is sent again after a lost reply is written once.
+    """
     counts: Counter[tuple[Any, ...]] = Counter()
     for row in rows:
         kind = (int(row["time"] // DAY_S), *(row[name] for name in _KIND))
@@ -103,7 +107,12 @@ def append(store: Store, batch_id: str, rows: Sequence[dict[str, Any]]) -> None:
     # Replicas that update the counts in one order can't deadlock.
     added = [dict(zip(event_counts.c.keys(), (*key, n), strict=True)) for key, n in sorted(counts.items())]
     with store.write() as connection:
-        if not claim(connection, f"batch:{batch_id}", time.time(), DAY_S):
+        mark = {"batch": batch, "expires": time.time() + 30 * DAY_S}
+        advance = insert(connection, writers).values(id=writer, **mark)
+        advance = advance.on_conflict_do_update(
+            index_elements=["id"], set_=mark, where=writers.c.batch < batch
+        )
+        if connection.scalar(advance.returning(writers.c.id)) is None:
             return
         connection.execute(events.insert(), rows)
         count = insert(connection, event_counts)
@@ -116,7 +125,7 @@ def append(store: Store, batch_id: str, rows: Sequence[dict[str, Any]]) -> None:
 def page(store: Store, where: Filter = EVERYTHING, *, limit: int = 100, offset: int = 0) -> list[Event]:
     """Newest first."""
     with store.read() as connection:
-        return _page(connection, where, limit, offset)
+        return _read(connection, _among(_keys(connection, where, offset + limit)[offset:]))
 
 
 def scan(store: Store, where: Filter = EVERYTHING, *, step: int = 2000) -> Iterator[Event]:
@@ -124,13 +133,12 @@ def scan(store: Store, where: Filter = EVERYTHING, *, step: int = 2000) -> Itera
     older: list[ColumnElement[bool]] = []
     while True:
         with store.read() as connection:
-            found = _page(connection, where, step, 0, *older)
-            if len(found) == step:
-                last = connection.execute(select(events.c["time", "id"]).where(events.c.id == found[-1].id))
-                older = [tuple_(events.c.time, events.c.id) < tuple(last.one())]
+            keys = _keys(connection, where, step, *older)
+            found = _read(connection, _among(keys))
         yield from found
-        if len(found) < step:
+        if len(keys) < step:
             return
+        older = [tuple_(events.c.time, events.c.id) < keys[-1]]
 
 
 def find(store: Store, event_id: int, scope: Scope | None = None) -> Event | None:
@@ -148,7 +156,7 @@ def summary(store: Store, where: Filter = EVERYTHING) -> Summary:
     totals = dict.fromkeys(TOTALS.values(), 0)
     kinds: Counter[tuple[Any, ...]] = Counter()
     group = event_counts.c["day", *_KIND]
-    query = select(*group, func.sum(event_counts.c.count)).group_by(*group)
+    query = select(*group, func.sum(event_counts.c.count).label("total")).group_by(*group)
     query = query.where(event_counts.c.day.between(first, first + days - 1), *_of_kind(event_counts, where))
     with store.read() as connection:
         for part in _parts(where):
@@ -156,11 +164,11 @@ def summary(store: Store, where: Filter = EVERYTHING) -> Summary:
             chosen = [event_counts.c.level == level, _all_of(event_counts, part)]
             if level == "agent":
                 chosen.append(event_counts.c.user == "")
-            for day, check, stage, outcome, enforced, count in connection.execute(query.where(*chosen)):
-                kinds[check, stage, outcome, enforced] += int(count)
-                if total := TOTALS.get(outcome):
-                    totals[total] += int(count)
-                    series[day][total] += int(count)
+            for row in connection.execute(query.where(*chosen)):
+                kinds[row[1:-1]] += int(row.total)
+                if name := TOTALS.get(row.outcome):
+                    totals[name] += int(row.total)
+                    series[row.day][name] += int(row.total)
     breakdown = [Tally._make((*kind, n)) for kind, n in sorted(kinds.items(), key=lambda x: (-x[1], x[0]))]
     return Summary(totals, breakdown, {_moment(day * DAY_S).date(): sums for day, sums in series.items()})
 
@@ -211,22 +219,22 @@ def _of_kind(table: Table, where: Filter) -> list[ColumnElement[bool]]:
     return [table.c[name] == value for name in _KIND if (value := getattr(where, name)) is not None]
 
 
-def _page(
-    connection: Connection, where: Filter, limit: int, offset: int, *more: ColumnElement[bool]
-) -> list[Event]:
-    keys = select(events.c["time", "id"]).where(*_of_kind(events, where), *more)
+def _keys(connection: Connection, where: Filter, limit: int, *more: ColumnElement[bool]) -> list[_Key]:
+    """The newest matches, from the indexes alone."""
+    query = select(events.c.time, events.c.id).where(*_of_kind(events, where), *more)
     if where.days is not None:
-        keys = keys.where(events.c.time >= _first_day(where.days) * DAY_S)
-    keys = keys.order_by(events.c.time.desc(), events.c.id.desc()).limit(min(offset + limit, 2**62))
-    found = [
-        tuple(row) for part in _parts(where) for row in connection.execute(keys.where(_all_of(events, part)))
-    ]
-    ids = [event_id for _, event_id in sorted(found, reverse=True)[offset : offset + limit]]
-    return _read(connection, events.c.id.in_(ids))
+        query = query.where(events.c.time >= _first_day(where.days) * DAY_S)
+    query = query.order_by(events.c.time.desc(), events.c.id.desc()).limit(min(limit, 2**62))
+    parts = (connection.execute(query.where(_all_of(events, part))) for part in _parts(where))
+    return sorted((tuple(row) for rows in parts for row in rows), reverse=True)[:limit]
+
+
+def _among(keys: list[_Key]) -> ColumnElement[bool]:
+    return events.c.id.in_([event_id for _, event_id in keys])
 
 
 def _read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Event]:
-    query = select(events.c[Event._fields]).where(*conditions)
+    query = select(*events.c[Event._fields]).where(*conditions)
     rows = connection.execute(query.order_by(events.c.time.desc(), events.c.id.desc()))
     return [Event(row.id, _moment(row.time), *row[2:]) for row in rows]
 

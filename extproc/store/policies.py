@@ -39,7 +39,7 @@ def revision(store: Store) -> int:
 def latest(store: Store) -> dict[str, SavedPolicy]:
     other = policies.alias()
     newest = select(func.max(other.c.version)).where(other.c.name == policies.c.name).scalar_subquery()
-    query = select(policies.c["name", "version", "config"]).where(
+    query = select(*policies.c["name", "version", "config"]).where(
         policies.c.version == newest, policies.c.config.is_not(None)
     )
     with store.read() as connection:

@@ -52,6 +52,9 @@ policies = _table(
     _required("saved", Double),
 )
 
+#: The last batch that each journal wrote.
+writers = _table("writers", _key("id"), _required("batch", BigInteger), _required("expires", Double))
+
 _FILTERS = ("check", "outcome", "stage", "enforced")
 events = _table(
     "events",

@@ -27,7 +27,7 @@ class Token(NamedTuple):
     created: float
 
 
-_PUBLIC = select(tokens.c[Token._fields])
+_PUBLIC = select(*tokens.c[Token._fields])
 
 
 def create(store: Store, role: Role | str, subject: str = "", label: str = "") -> tuple[Token, str]:

@@ -1,7 +1,4 @@
-"""A real PostgreSQL for tests and benchmarks, and fixtures that run a test on both databases.
-
-from tests.support.postgres import postgres, store, store_url  # noqa: F401
-"""
+"""A real PostgreSQL for tests and benchmarks, and fixtures that run a test on both databases."""
 
 import atexit
 import functools

@@ -38,6 +38,12 @@ def upgrade() -> None:
         sa.Column("saved", sa.Double, nullable=False),
     )
     op.create_table(
+        "guardrails_writers",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("batch", sa.BigInteger, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
+    )
+    op.create_table(
         "guardrails_events",
         sa.Column("id", _SERIAL, primary_key=True),
         sa.Column("time", sa.Double, nullable=False),
