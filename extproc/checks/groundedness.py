@@ -17,7 +17,7 @@ _MAX_REMEMBERED_CHARACTERS = 20_000
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt\\])")
 
 _CLAUSE_END = re.compile(
-    r"[.!?;](?=\s|$)|[\n。！？；]|\b(?:but|however|although|though)\b|但是", re.IGNORECASE
+    r"[.!?;,:](?=\s|$)|[\n。！？；，—]|\b(?:but|however|although|though)\b|但是", re.IGNORECASE
 )
 _NOT = r"(?:n['’]t|\s?not|\s+unable\s+to)"
 _ADMISSIONS = (

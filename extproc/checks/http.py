@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
+from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
@@ -65,7 +66,7 @@ async def close_sessions() -> None:
 
 async def _post(url: str, body: bytes, headers: Mapping[str, str], max_bytes: int) -> Reply:
     session = await _session()
-    async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+    async with session.post(url, data=BytesIO(body), headers=headers, allow_redirects=False) as response:
         received = bytearray()
         async for chunk in response.content.iter_any():
             received += chunk

@@ -1,19 +1,18 @@
 """Finds an ONNX model's files, in a folder or on the Hugging Face hub."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 _PLACES = ("onnx", ".")
+_NAMES = ("model.onnx", "tokenizer.json", "config.json")
 
 
 class ModelFiles(NamedTuple):
     graph: Path
     tokenizer: Path
     config: Path
-
-
-_NAMES = ("model.onnx", "tokenizer.json", "config.json")
 
 
 def model_files(name: str) -> ModelFiles:
@@ -31,7 +30,11 @@ def model_files(name: str) -> ModelFiles:
 
 def _snapshot(name: str, *, cached: bool) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    if not sys.stderr.isatty():
+        # They would land among the JSON log lines.
+        disable_progress_bars()
     repository, _, revision = name.partition("@")
     # Weights over 2 GB lie beside the graph, in model.onnx_data or model.onnx.data.
     patterns = [f"{Path(place, file)}*" for place in _PLACES for file in _NAMES]

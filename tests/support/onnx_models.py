@@ -47,7 +47,7 @@ def _save_word_pieces(vocabulary, folder, *, lowercase):
 
 
 def word_list_model(folder, labels, logits, *, per_token=False, **config):
-    """`logits` maps a word piece to its row; others favour the first label. A text takes each label's highest."""
+    """`logits` maps a word piece to its row; others favour the first label. A text takes the maximum."""
     vocabulary = ["[UNK]", "[CLS]", "[SEP]", *logits]
     neutral = [0.0] + [-9.0] * (len(labels) - 1)
     graph = _Graph()

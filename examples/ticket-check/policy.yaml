@@ -1,0 +1,2 @@
+controls:
+  - {check: ticket, stage: [input, output], action: redact, settings: {projects: [SEC, HR]}}
