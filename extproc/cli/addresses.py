@@ -91,7 +91,7 @@ class Address:
                 return socket.create_server((self.host, self.port), family=family)
             if os.path.exists(self.path) and stat.S_ISSOCK(os.stat(self.path).st_mode) and not self.answers():
                 os.unlink(self.path)
-            return socket.create_server(self.path, family=socket.AF_UNIX)  # type: ignore[arg-type]
+            return socket.create_server(self.path, family=socket.AF_UNIX)
         except OSError as error:
             reason = str(error.strerror or error).partition(" (while")[0]
             raise CommandError(f"cannot listen on {self}: {reason}") from None

@@ -209,6 +209,8 @@ def _prepare_process(folder: Path) -> None:
     (folder / "metrics").mkdir()
     # prometheus_client reads this once, when it is first imported.
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder / "metrics")
+    # What a replacement worker starts with while the policy file is invalid.
+    os.environ["EXTPROC_LAST_GOOD_POLICY"] = str(folder / "last-good-policy")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     # An open stream costs Envoy two descriptors, and the usual soft limit is 1,024.
     with suppress(ValueError, OSError):

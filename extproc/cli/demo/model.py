@@ -97,8 +97,12 @@ class Model(ThreadingHTTPServer):
         self.prepare()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
         return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
 
     def prepare(self, line: str | None = None) -> None:
         """Forget the last call, and answer the next with `line`."""
