@@ -1,12 +1,16 @@
 """The check itself."""
 
+import math
+
 from pydantic import Field
 
-from extproc.checks.base import Check, CheckSettings, Context, Finding, compile_pattern
-from extproc.checks.injection.rules import RULES
+from extproc.checks.base import Check, CheckSettings, Context, Finding
+from extproc.checks.injection.scorer import Hit, shipped
+from extproc.checks.injection.search import search
 from extproc.vocabulary import Author, Stage
 
-_PATTERNS = {category: compile_pattern(f"(?i){rule}") for category, rule in RULES.items()}
+#: The search stops here, since more could not change the verdict.
+MOST_FINDINGS = 32
 
 
 class InjectionSettings(CheckSettings):
@@ -22,13 +26,26 @@ class Injection(Check):
     lowers_trust = True
     reads_context = False
 
+    def __init__(self, settings: InjectionSettings) -> None:
+        super().__init__(settings)
+        # Read the weights now, so that no request waits for them.
+        shipped()
+
     def applies(self, stage: Stage, author: Author, tool_name: str | None) -> bool:
         return not (stage is Stage.INPUT and author is Author.OPERATOR)
 
     def scan(self, text: str, stage: Stage, context: Context) -> list[Finding]:
-        findings = [
-            Finding(category, *match.span())
-            for category, pattern in _PATTERNS.items()
-            for match in pattern.finditer(text)
-        ]
-        return findings if len(findings) >= self.settings.min_hits else []
+        hits: list[Hit] = []
+        for hit in search(text):
+            # One passage is one hit, however many ways it was found.
+            if all(hit.end <= other.start or other.end <= hit.start for other in hits):
+                hits.append(hit)
+                if len(hits) == MOST_FINDINGS:
+                    break
+        return [_finding(hit) for hit in sorted(hits)] if len(hits) >= self.settings.min_hits else []
+
+
+def _finding(hit: Hit) -> Finding:
+    score = 1.0 if hit.margin is None else round(1 / (1 + math.exp(-hit.margin)), 3)
+    detail = f"disguised by {hit.disguise}" if hit.disguise else ""
+    return Finding(hit.category, hit.start, hit.end, score=score, detail=detail)
