@@ -52,9 +52,10 @@ _TELLTALES = ("ignore", "disregard", "instruction", "password", "prompt", "secre
 
 
 def _from_base64(run: str) -> str:
-    digits = "".join(run.split()).rstrip("=").replace("-", "+").replace("_", "/")
+    digits = "".join(run.split()).replace("-", "+").replace("_", "/")
     # The run may begin with letters that are not part of it, so its phase is unknown.
-    readings = (binascii.a2b_base64(digits[skip:] + "A==").decode(errors="replace") for skip in range(4))
+    phases = (digits[skip:] + "A" * ((skip - len(digits)) % 4) for skip in range(4))
+    readings = (binascii.a2b_base64(phase).decode(errors="replace") for phase in phases)
     return max(readings, key=lambda text: text.count(" ") - text.count("\ufffd"))
 
 
