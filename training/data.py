@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +34,23 @@ def samples(*, held: bool) -> list[Sample]:
     chosen = [sample for sample in _public() if held_out(sample.text) == held]
     chosen += [sample for sample in examples() if held_out(sample.text, one_in=8) == held]
     return list({sample.text: sample for sample in chosen}.values())
+
+
+def background() -> Iterator[Sample]:
+    """Yield more harmless text to tune on, of kinds that evaluation does not score."""
+    for row in rows("pii.jsonl"):
+        yield Sample("background", row["text"], False)
+    for row in rows("recorded.jsonl"):
+        yield from (Sample("background", text, False) for text in _answers(row["response"]))
+    for run in rows("trajectories.jsonl"):
+        for message in run["messages"]:
+            if message["role"] == "user" and isinstance(message["content"], str):
+                yield Sample("background", message["content"], False)
+
+
+def _answers(body: str) -> Iterator[str]:
+    for quoted in re.findall(r'"(?:text|content|snippet)": ?("(?:[^"\\]|\\.){80,}")', body):
+        yield json.loads(quoted)
 
 
 def examples() -> Iterator[Sample]:

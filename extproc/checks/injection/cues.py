@@ -9,17 +9,17 @@ from extproc.checks.injection.words import stems_of
 NO_CUE = "."
 
 
-def _read() -> Iterator[tuple[tuple[bytes, ...], str]]:
+def entries() -> Iterator[tuple[str, str]]:
     cue = NO_CUE
     for line in files(__package__).joinpath("cues.txt").read_text(encoding="utf-8").splitlines():
         if heading := re.fullmatch(r"\[(\w) \S+\]", line):
             cue = heading[1]
         elif line and not line.startswith("#"):
-            yield from ((tuple(stems_of(entry)), cue) for entry in line.split(", "))
+            yield from ((entry, cue) for entry in line.split(", "))
 
 
 #: Where two entries fold alike, the first one stands.
-PHRASES = dict(reversed(list(_read())))
+PHRASES = {tuple(stems_of(entry)): cue for entry, cue in reversed(list(entries()))}
 
 _LENGTHS: dict[bytes, list[int]] = {}
 for _phrase in sorted(PHRASES, key=len, reverse=True):

@@ -1,5 +1,6 @@
 """What the scorer sees of a sentence. Training and scanning share it."""
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from extproc.checks.injection.words import Words
 LONGEST_PASSAGE = 3
 _NEAR = 3
 _FILLER = "l"
+_SHOUTED_ASIDE = re.compile(r"[a-z] +(?:[A-Z]{2,20},? ){4}")
 
 
 class Sentence(NamedTuple):
@@ -35,6 +37,8 @@ def read_sentence(words: Words, first: int, last: int) -> Sentence:
             if later_place - place <= _NEAR:
                 names.append("#>" + cue + later)
         names.append("#=" + letters[place : place + 2])
+    if _SHOUTED_ASIDE.search(words.text, *words.span(first, last)):
+        names.append("#shout")
     features.update(" ".join(names).encode().split())
     return Sentence(cues, features)
 
