@@ -5,7 +5,7 @@ import json
 import sys
 
 from extproc.checks import registry
-from extproc.policy import PolicyError, load_policy
+from extproc.policy import Policy, PolicyError, load_policy
 from extproc.policy.json_schema import json_schema
 from extproc.settings import Settings
 
@@ -33,6 +33,12 @@ def _validate(file: str, settings: Settings) -> bool:
     except PolicyError as error:
         print(error, file=sys.stderr)
         return False
-    note = "" if policy.default.enabled else " (guardrails are off at its top level)"
-    print(f"{file}: valid, version {policy.version}{note}")
+    print(f"{file}: valid, version {policy.version}{_surprise(policy)}")
     return True
+
+
+def _surprise(policy: Policy) -> str:
+    """Name what a valid file does that its author may not expect."""
+    if not policy.default.enabled:
+        return "; guardrails are off at its top level"
+    return "" if "controls" in policy.written() else "; it lists no controls, so the built-in set holds"

@@ -1,19 +1,15 @@
 """The loop guard. It reads a request's own tool calls and results, and keeps no state."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-
+from extproc.dialects.document import Unreadable, dumps, loads
 from extproc.limits.settings import LoopLimits
 from extproc.vocabulary import ToolCall, Trajectory
 
 log = logging.getLogger(__name__)
-
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class Halt(NamedTuple):
@@ -56,7 +52,7 @@ def _repeats_without_progress(trajectory: Trajectory, limits: LoopLimits) -> int
     """Return the most times that one call had one result since the last new call, or 0 if under the limit."""
     calls, start = trajectory.calls, trajectory.before_person
     # Parsing arguments is the costly part, so each step first rules out what it can more cheaply.
-    results = [result if type(result) is str else _sorted_json(result) for _, _, result in calls[start:]]
+    results = [result if type(result) is str else dumps(result, sort=True) for _, _, result in calls[start:]]
     if len(results) - len(set(results)) + 1 < limits.max_repeats:
         return 0
     frequency = Counter(results)
@@ -80,24 +76,7 @@ def _last_new_call(calls: Sequence[ToolCall], limits: LoopLimits) -> int:
 
 def _call_key(call: ToolCall) -> Hashable:
     name, arguments, _ = call
-    if type(arguments) is not str:
-        return name, _sorted_json(arguments)
     try:
-        return name, _sorted_json(_parse(arguments))
-    except (ValueError, RecursionError):
+        return name, dumps(loads(arguments) if type(arguments) is str else arguments, sort=True)
+    except Unreadable:
         return name, arguments
-
-
-def _parse(text: str) -> Any:
-    try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeEncodeError):
-        # msgspec refuses lone surrogates and NaN, which providers accept.
-        return json.loads(text)
-
-
-def _sorted_json(value: Any) -> bytes:
-    try:
-        return _encode_sorted(value)
-    except UnicodeEncodeError:
-        return json.dumps(value, sort_keys=True, default=lambda raw: bytes(raw).decode()).encode()

@@ -32,14 +32,16 @@ DEFAULT_POLLING = (
 _LARGEST = 2**53
 
 
-def _refuse_booleans(value: Any) -> Any:
+def _unambiguous(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number, not true or false")
+    if isinstance(value, str) and re.fullmatch(r"[1-9][0-9]{0,2}\.000", value):
+        raise ValueError("could be read two ways; write the number without a point")
     return value
 
 
-#: Without it, pydantic reads `true` as 1.
-NUMERIC = BeforeValidator(_refuse_booleans)
+#: Without it, pydantic reads `true` as 1, and `200.000` as 200.
+NUMERIC = BeforeValidator(_unambiguous)
 Count = Annotated[int, Field(ge=1, le=_LARGEST), NUMERIC]
 Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False), NUMERIC]
 

@@ -41,13 +41,19 @@ class Compiler:
         self.floors = [floor for floor, _, _ in floors if floor.model_fields_set]
         self.top = overlaid(self._defaults(), self.spec)
 
-        checks = self.deployment.checks
+        deployment = self.deployment
         problems: list[Problem] = []
         self._top_controls = noting(
-            problems, compile_controls, self.top.controls, checks, file, ("controls",), allow=self.top.allow
+            problems,
+            compile_controls,
+            self.top.controls,
+            deployment,
+            file,
+            ("controls",),
+            allow=self.top.allow,
         )
         of_floors = [
-            noting(problems, compile_controls, floor.controls, checks, source, at, floor=True)
+            noting(problems, compile_controls, floor.controls, deployment, source, at, floor=True)
             for floor, source, at in floors
         ]
         if problems:
@@ -102,7 +108,7 @@ class Compiler:
         enforced = rules.mode == "scan_all"
         if "controls" in agent.model_fields_set or agent.allow:
             own = compile_controls(
-                rules.controls, self.deployment.checks, file, (*at, "controls"), allow=rules.allow
+                rules.controls, self.deployment, file, (*at, "controls"), allow=rules.allow
             )
             return self._under_the_floor(own, enforced)
         # Agents that inherit share one tuple, and so whatever the engine derives from it.
@@ -142,6 +148,6 @@ def noting(problems: list[Problem], step: Callable[..., Result], *args: Any, **o
 def _deployment(settings: Settings) -> Deployment:
     try:
         checks = registry.available(settings)
-        return Deployment(checks, frozenset(registry.known().keys() - checks), bool(settings.judge_url))
+        return Deployment(checks, frozenset(registry.known().keys() - checks), settings)
     except registry.RegistryError as error:
         raise PolicyError([Problem("", (), str(error))]) from None

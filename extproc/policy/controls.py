@@ -10,10 +10,12 @@ from pydantic import ValidationError
 from extproc.checks.base import Check
 from extproc.engine.control import Control
 from extproc.policy.errors import Location, PolicyError, Problem
-from extproc.policy.schema import ControlSpec
+from extproc.policy.schema import ControlSpec, Deployment
 from extproc.vocabulary import Traffic
 
 Controls = Mapping[Traffic, tuple[Control, ...]]
+
+_JUDGE_SETTINGS = {"judge_url", "judge_api_key", "judge_model"}
 
 # Compiling patterns and loading models is slow, so a check lives for as long as any policy uses it.
 _checks: WeakValueDictionary[tuple[type[Check], str], Check] = WeakValueDictionary()
@@ -21,7 +23,7 @@ _checks: WeakValueDictionary[tuple[type[Check], str], Check] = WeakValueDictiona
 
 def compile_controls(
     specs: Sequence[ControlSpec],
-    checks: Mapping[str, type[Check]],
+    deployment: Deployment,
     file: str,
     at: Location,
     *,
@@ -46,7 +48,7 @@ def compile_controls(
         if not spec.enabled:
             continue
         try:
-            check = _shared_check(checks[spec.check], spec.settings, allow)
+            check = _shared_check(spec, deployment, allow)
         except Exception as error:
             problems.append(Problem(file, (*at, index, "settings"), _why_not_built(error)))
             continue
@@ -63,11 +65,14 @@ def compile_controls(
     return {traffic: tuple(found) for traffic, found in controls.items()}
 
 
-def _shared_check(cls: type[Check], written: dict[str, Any], allow: Sequence[str]) -> Check:
+def _shared_check(spec: ControlSpec, deployment: Deployment, allow: Sequence[str]) -> Check:
+    cls, written = deployment.checks[spec.check], spec.settings
     settings = cls.Settings.model_validate(written)
     if allow and (own := getattr(settings, "allow", None)) is not None:
         settings = cls.Settings.model_validate(written | {"allow": [*own, *allow]})
-    key = cls, json.dumps(settings.model_dump(), default=_in_full)
+    # A remote check may take its endpoint from the deployment.
+    endpoint = deployment.settings.model_dump(include=_JUDGE_SETTINGS) if cls.remote else None
+    key = cls, json.dumps([settings.model_dump(), endpoint], default=_in_full)
     if (check := _checks.get(key)) is None:
         check = cls(settings)
         # A model that can't be loaded must show now, not on the first request.

@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from extproc.limits.settings import NUMERIC, Section
 from extproc.policy.errors import Location, PolicyError, Problem
 from extproc.policy.reading import read_document
+from extproc.policy.schema import ANY_CASE
 from extproc.policy.validation import validated
 
 
@@ -57,8 +58,8 @@ def _from_docsgpt(file: _DocsGptFile) -> Translation:
 
 class _Rule(Section):
     name: str
-    ruleType: Literal["max_messages", "blocked_pattern", "pii_redact"]
-    action: Literal["block", "redact", "flag"] = "flag"
+    ruleType: Annotated[Literal["max_messages", "blocked_pattern", "pii_redact"], ANY_CASE]
+    action: Annotated[Literal["block", "redact", "flag"], ANY_CASE]
     pattern: str | None = Field(None, validate_default=True)
     priority: Annotated[int, NUMERIC] | None = None
     enabled: bool = True

@@ -26,6 +26,13 @@ _TOO_MANY = f"over {MAX_VALUES:,} values or {MAX_CHARACTERS >> 20} MiB of text, 
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,17})?")
+#: What editors and copying do to a file.
+_SLIPS = [
+    (re.compile(r"^ *\t|[:-]\t"), "use spaces, not tabs"),
+    (re.compile(r"(^ *|[:-])\xa0"), "a no-break space stands where a space belongs"),
+    (re.compile(r"^```"), "remove the Markdown fence"),
+    (re.compile(r"^\s*(//|/\*)"), "a comment begins with #"),
+]
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _CORE_TAGS = {
     None,
@@ -95,9 +102,13 @@ def plain_copy(value: Any, file: str) -> Any:
 def _explain(error: MarkedYAMLError, text: str) -> str:
     # The library's own message quotes the line, which might hold a secret.
     mark = error.problem_mark
-    line = "".join(text.split("\n")[mark.line : mark.line + 1])
-    advice = "; indent with spaces, not tabs" if line.lstrip(" ").startswith("\t") else ""
-    return f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML or JSON: {error.problem}{advice}"
+    lines = text.split("\n")[: mark.line + 1]
+    # The parser often notices a line or two after the cause.
+    for number in range(len(lines), max(len(lines) - 4, 0), -1):
+        for cause, advice in _SLIPS:
+            if cause.search(lines[number - 1]):
+                return f"line {number}: not valid YAML or JSON: {advice}"
+    return f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML or JSON: {error.problem}"
 
 
 def _scalar(event: events.ScalarEvent) -> Any:

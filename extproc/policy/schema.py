@@ -19,6 +19,7 @@ from extproc.dialects.names import DIALECT_NAMES
 from extproc.limits.settings import NUMERIC, AgentLimits, LoopLimits, Section
 from extproc.policy.errors import choices
 from extproc.policy.identity import KEY_HEADERS, LONGEST_NAME, RESERVED_PREFIXES, metadata_paths
+from extproc.settings import Settings
 from extproc.vocabulary import Action, Caller, Part, Stage, Traffic
 
 MAX_CONTROLS = 50
@@ -29,7 +30,7 @@ class Deployment(NamedTuple):
 
     checks: Mapping[str, type[Check]]
     disallowed: frozenset[str]
-    has_judge: bool
+    settings: Settings
 
 
 def _matching(pattern: str, fault: str) -> AfterValidator:
@@ -43,7 +44,7 @@ def _matching(pattern: str, fault: str) -> AfterValidator:
 
 def _printable(text: str) -> str:
     if not text.isprintable() or text != text.strip():
-        raise ValueError("can't hold control characters, or begin or end with a space")
+        raise ValueError("can't hold invisible characters, or begin or end with a space")
     return text
 
 
@@ -70,16 +71,19 @@ def _one_or_more(item: Any) -> BeforeValidator:
     )
 
 
-_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME), AfterValidator(_printable)]
+_Label = Annotated[
+    str, Field(max_length=LONGEST_NAME), _matching(r"[^\x00-\x1f\x7f]+", "must be one line, and not empty")
+]
 AgentName = Annotated[Name, AfterValidator(_agent_name)]
-_Stages = Annotated[tuple[Annotated[Stage, _ANY_CASE], ...], Field(min_length=1), _one_or_more(Stage)]
-_Parts = Annotated[tuple[Annotated[Part, _ANY_CASE], ...], Field(min_length=1), _one_or_more(Part)]
-_Traffic = Annotated[tuple[Annotated[Traffic, _ANY_CASE], ...], Field(min_length=1), _one_or_more(Traffic)]
+_Stages = Annotated[tuple[Annotated[Stage, ANY_CASE], ...], Field(min_length=1), _one_or_more(Stage)]
+_Parts = Annotated[tuple[Annotated[Part, ANY_CASE], ...], Field(min_length=1), _one_or_more(Part)]
+_Traffic = Annotated[tuple[Annotated[Traffic, ANY_CASE], ...], Field(min_length=1), _one_or_more(Traffic)]
 _KeyHash = Annotated[
     str,
-    _ANY_CASE,
+    ANY_CASE,
     _matching(
         "sha256:[0-9a-f]{64}", "must be `sha256:` and the 64 hex digits of the key's hash, never the key"
     ),
@@ -88,7 +92,7 @@ _Variable = Annotated[
     str, _matching("[A-Za-z_][A-Za-z0-9_]*", "must be the name of an environment variable, not its value")
 ]
 _Tag = Annotated[str, _matching(r"[^\W\d][\w:.-]{0,63}", "must be a tag's name, without < and >")]
-_Header = Annotated[str, _ANY_CASE, _matching(r"[a-z0-9!#$%&'*+.^_`|~-]+", "must be a header's name")]
+_Header = Annotated[str, ANY_CASE, _matching(r"[a-z0-9!#$%&'*+.^_`|~-]+", "must be a header's name")]
 _Path = Annotated[str, _matching(r"[/*]\S*", "must begin with / or *, and hold no space")]
 
 
@@ -106,10 +110,10 @@ class _Written(Section):
 class ControlSpec(_Written):
     """One check, at one or more stages, with one action."""
 
-    check: Annotated[str, _ANY_CASE]
+    check: Annotated[str, ANY_CASE]
     stage: _Stages
-    action: Annotated[Action, _ANY_CASE] = Action.FLAG
-    name: Name | None = Field(None, description="Unique. Left out: `<check>-<stage>`.")
+    action: Annotated[Action, ANY_CASE] = Action.FLAG
+    name: _Label | None = Field(None, description="Unique. Left out: `<check>-<stage>`.")
     priority: Annotated[int, Field(ge=-(10**9), le=10**9), NUMERIC] | None = Field(
         None, description="Lower runs first. Left out: 0, or 90 for `max_messages`."
     )
@@ -158,7 +162,7 @@ class ControlSpec(_Written):
 
     @model_validator(mode="after")
     def _judge_is_set(self, info: ValidationInfo) -> Self:
-        if self.check == "policy" and self.enabled and not _deployment(info).has_judge:
+        if self.check == "policy" and self.enabled and not _deployment(info).settings.judge_url:
             raise ValueError("a `policy` control needs a judge; set GUARDRAILS_JUDGE_URL")
         return self
 
@@ -191,7 +195,7 @@ class FloorSpec(_Written):
     """A minimum that no agent can loosen. Only the keys that are written bind."""
 
     enabled: bool = True
-    mode: Annotated[Literal["scan_all", "monitor_only"], _ANY_CASE] = "scan_all"
+    mode: Annotated[Literal["scan_all", "monitor_only"], ANY_CASE] = "scan_all"
     fail_open: bool = Field(True, description="Let text through when a check can't judge it.")
     timeout_ms: Annotated[int, Field(ge=100, le=60_000), NUMERIC] = 2000
     block_message: str = Field("Sorry, I can't help with that request.", min_length=1, max_length=500)
@@ -263,7 +267,7 @@ class IdentitySpec(_Written):
 
 class RouteSpec(_Written):
     path: _Path = Field(description="An exact path, or a glob.")
-    dialect: Annotated[str, _ANY_CASE] = Field(json_schema_extra={"enum": [*DIALECT_NAMES]})
+    dialect: Annotated[str, ANY_CASE] = Field(json_schema_extra={"enum": [*DIALECT_NAMES]})
     fields: dict[Literal["id", "conversation", "text", "reply_to", "forwarded_from", "wake"], _Text] = Field(
         {}, description="For `messages`: the route's own names for the body's fields."
     )

@@ -82,7 +82,9 @@ def _problems(
             message = detail["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
         if detail["input"] is None and kind.endswith("_type"):
             message = "has no value"
-        yield Problem(file, location if kind == "missing" else written, message)
+        reached = steps[-1][0][steps[-1][1]] if steps else document
+        left_out = isinstance(reached, dict) and written == location[:-1] and location[-1:] != ("[key]",)
+        yield Problem(file, location if left_out or kind == "missing" else written, message)
 
 
 def _keys_beside(model: type[BaseModel], steps: list[tuple[Any, str | int]], context: Any) -> list[str]:
