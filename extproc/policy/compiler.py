@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from extproc.checks import registry
+from extproc.limits import approval  # noqa: F401 (it registers the check of that name)
 from extproc.limits.settings import LoopLimits, Section
 from extproc.policy.built_in import built_in_controls
 from extproc.policy.compiled import AgentPolicy

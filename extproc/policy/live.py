@@ -1,9 +1,11 @@
 """The current policy, following the file and the agents saved in the store."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from extproc.metrics import POLICY_DROPPED_CONTROLS, POLICY_INFO, POLICY_RELOAD_FAILED
@@ -17,9 +19,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+#: A file's bytes, or why it can't be read.
+Content = bytes | tuple[Problem, ...]
+
 POLL_S = 0.4
 #: How long the start, and a reload that was asked for, wait for the store.
 STORE_WAIT_S = 3.0
+#: Names a private copy of the last good file. A worker that is replaced after a bad reload starts from it.
+LAST_GOOD_VARIABLE = "EXTPROC_LAST_GOOD_POLICY"
 
 
 class LivePolicy:
@@ -40,10 +47,17 @@ class LivePolicy:
         self._store_failing = False
         #: Why the file's latest content is not in force, while it is not.
         self.error: PolicyError | None = None
+        self._copy = os.environ.get(LAST_GOOD_VARIABLE, "")
         self._loaded = self._seen = self._read()
-        self.current = self._compile(self._loaded)
+        #: The content that is in force.
+        self._good = read_file(self._copy) if os.path.exists(self._copy) else self._loaded
+        self.current = self._compile(self._good)
         self._publish(self.current)
-        POLICY_RELOAD_FAILED.set(0)
+        if self._good == self._loaded:
+            self._keep(self._good)
+            POLICY_RELOAD_FAILED.set(0)
+        else:
+            self._load(self._loaded)
         self._await_store()
 
     def start(self) -> None:
@@ -68,14 +82,14 @@ class LivePolicy:
             except Exception as error:
                 log.error("the policy could not be refreshed: %s", type(error).__name__)
 
-    def _read(self) -> bytes | tuple[Problem, ...]:
+    def _read(self) -> Content:
         # Comparing content, not times, also follows a swapped symlink.
         try:
             return b"{}" if self._path is None else read_file(self._path)
         except PolicyError as error:
             return error.errors
 
-    def _compile(self, content: bytes | tuple[Problem, ...]) -> Policy:
+    def _compile(self, content: Content) -> Policy:
         if not isinstance(content, bytes):
             raise PolicyError(content)
         return policy_from(read_document(content, self._file), self._settings, self._file)
@@ -87,16 +101,16 @@ class LivePolicy:
         if content == before and content != self._loaded:
             self._load(content)
 
-    def _load(self, content: bytes | tuple[Problem, ...]) -> None:
+    def _load(self, content: Content) -> None:
         with self._swapping:
-            emptied = content == b"" and (self._loaded != b"" or self.error is not None)
             self._loaded = content
             try:
-                if emptied:
+                if content == b"" != self._good:
                     raise PolicyError(
                         [Problem(self._file, (), "the file is empty; write {} for the defaults")]
                     )
                 self._publish(self._compile(content).with_saved(self._saved))
+                self._keep(content)
                 self.error = None
             except PolicyError as error:
                 self.error = error
@@ -104,6 +118,16 @@ class LivePolicy:
                     "the policy file is invalid, so version %s stays: %s", self.current.version, str(error)
                 )
             POLICY_RELOAD_FAILED.set(self.error is not None)
+
+    def _keep(self, content: Content) -> None:
+        self._good = content
+        if self._copy and isinstance(content, bytes):
+            draft = Path(f"{self._copy}.{os.getpid()}")
+            try:
+                draft.write_bytes(content)
+                draft.replace(self._copy)
+            except OSError as error:
+                log.warning("no copy of the policy could be kept for new workers: %s", error.strerror)
 
     def _await_store(self) -> None:
         if self._store is not None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +14,7 @@ from pydantic import (
 )
 
 from extproc.checks.base import Check
+from extproc.checks.http import checked_url
 from extproc.dialects.names import DIALECT_NAMES
 from extproc.limits.settings import NUMERIC, AgentLimits, LoopLimits, Section
 from extproc.policy.errors import choices
@@ -52,16 +52,6 @@ def _agent_name(name: str) -> str:
     if name == Caller().label or name.startswith(RESERVED_PREFIXES):
         raise ValueError("this name is kept for callers that no agent matches")
     return name
-
-
-def _web_address(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise ValueError("must be an http or https URL")
 
 
 def _one_or_more(item: Any) -> BeforeValidator:
@@ -187,7 +177,7 @@ class RetrievalSpec(_Written):
 
 
 class WebhookSpec(_Written):
-    url: Annotated[str, AfterValidator(_web_address)]
+    url: Annotated[str, AfterValidator(checked_url)]
     secret_env: _Variable | None = Field(None, description="The variable that holds the signing secret.")
 
 

@@ -10,6 +10,8 @@ from extproc.policy.errors import Location, PolicyError, Problem, choices
 
 Model = TypeVar("Model", bound=BaseModel)
 
+MAX_PROBLEMS = 200
+
 _MAPPING = "must be a mapping of keys to values"
 _LIST = "must be a list, such as [a, b]"
 _WORDING = {
@@ -39,7 +41,10 @@ def validated(model: type[Model], document: Any, file: str, context: Any = None)
         except ValidationError as error:
             details = error.errors(include_url=False)
         if not sum(_quote_number(document, detail) for detail in details):
-            raise PolicyError(_problems(model, document, details, file, context))
+            problems = list(_problems(model, document, details[:MAX_PROBLEMS], file, context))
+            if len(details) > MAX_PROBLEMS:
+                problems.append(Problem(file, (), f"and {len(details) - MAX_PROBLEMS:,} more errors"))
+            raise PolicyError(problems)
 
 
 def _quote_number(document: Any, detail: ErrorDetails) -> bool:

@@ -82,6 +82,19 @@ def test_a_bad_reload_keeps_the_last_good_policy(file, caplog, content, cause):
     assert (policy.reload(), policy.current.version, metric("reload_failed")) == (True, good.version, 0)
 
 
+@pytest.mark.parametrize("bad", ["timeout_ms: 1", ""])
+def test_a_replacement_worker_starts_from_the_last_good_file(file, tmp_path, follow, monkeypatch, bad):
+    monkeypatch.setenv(live.LAST_GOOD_VARIABLE, str(tmp_path / "copy"))
+    first = LivePolicy(file, Settings(), None)
+    file.write_text("timeout_ms: 200")
+    first.reload()
+    file.write_text(bad)
+    replacement = follow(file)
+    assert (replacement.current.version, metric("reload_failed")) == (first.current.version, 1)
+    file.write_text("timeout_ms: 300")
+    eventually(lambda: replacement.error is None and replacement.current.default.timeout_ms == 300)
+
+
 def test_saved_agents_reach_every_worker_and_outlast_a_file_reload(file, follow, store):
     policies.save(store, "first", {"fail_open": False})
     workers = [follow(file, store), follow(file, store)]

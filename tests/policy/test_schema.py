@@ -42,7 +42,7 @@ def control(check="pii", stage="input", **keys):
         ({"block_message": "x" * 501}, "block_message", "at most 500 characters"),
         ({"retrieval": {"tags": ["<doc>"]}}, "retrieval.tags[0]", "without < and >"),
         ({"retrieval": {"tools": "search"}}, "retrieval.tools", "must be a list"),
-        ({"webhooks": [{"url": "ops.example"}]}, "webhooks[0].url", "http or https"),
+        ({"webhooks": [{"url": "ops.example"}]}, "webhooks[0].url", "http:// or https://"),
         ({"routes": [{"path": "/x", "dialect": "antropic"}]}, "routes[0].dialect", "`anthropic`"),
         ({"routes": [{"path": "x", "dialect": "mcp"}]}, "routes[0].path", "begin with /"),
         ({"routes": [{"path": "/x", "dialect": "mcp"}] * 2}, "routes[1].path", "earlier route"),
@@ -80,6 +80,11 @@ def test_one_run_reports_every_error():
         "controls[0].check",
         "agents.a.controls[0].settings.limit",
     }
+
+
+def test_a_flood_of_errors_is_cut_short():
+    found = errors({f"key{n}": n for n in range(1200)})
+    assert (len(found), found[""]) == (201, "and 1,000 more errors")
 
 
 def test_a_disallowed_check_is_refused():
