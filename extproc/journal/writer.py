@@ -26,8 +26,8 @@ GATHER_S = 0.1
 MAX_PAUSE_S = 2
 SAMPLE_CHARS = 200
 DETAIL_CHARS = 300
-#: More often than the daily purge needs, because the limits' state expires by the hour.
-PURGE_EVERY_S = 3600
+#: More often than the daily purge needs, so that text held by a worker that died does not stay long.
+PURGE_EVERY_S = 300
 
 _SHARED = ("time", "request_id", "agent", "user", "conversation", "policy_version", "dialect")
 _OWN = (
@@ -140,7 +140,7 @@ class Writer:
                 return
             except StoreError as error:
                 if not self._failing:
-                    log.warning("The journal keeps its rows until the store is back. %s", error)
+                    log.warning("The journal keeps its rows until the store is back. %s", str(error))
                 self._failing = True
                 self._wake.wait(GATHER_S if self._closing else pause)
                 self._wake.clear()
@@ -161,7 +161,8 @@ class Writer:
             self._write(batch[len(batch) // 2 :])
             return
         # Only the store's own errors are known not to quote the row.
-        log.error("A journal row was dropped. %s", error if isinstance(error, StoreError) else type(error))
+        reason = str(error) if isinstance(error, StoreError) else type(error).__name__
+        log.error("A journal row was dropped. %s", reason)
         self._settle(1, written=False)
 
     def _settle(self, rows: int, *, written: bool) -> None:
@@ -189,4 +190,4 @@ class Writer:
                     self._purge = retention.purge(self._store, self._settings.events_retention_days)
         except StoreError as error:
             self._purge = None
-            log.warning("Old rows will be purged later. %s", error)
+            log.warning("Old rows will be purged later. %s", str(error))

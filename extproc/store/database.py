@@ -81,6 +81,16 @@ class Store:
             connection.execute(new.on_conflict_do_nothing())
             return str(connection.scalar(find))
 
+    def scrub(self) -> None:
+        """Drop the copies of deleted rows that SQLite keeps in its log, unless a reader still needs them."""
+        if self.is_sqlite:
+            with self._turn(), self._connect() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 100")
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * engines.WAIT_S)}")
+
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
         try:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Table, select, tuple_
+from sqlalchemy import ColumnElement, Table, bindparam, select
 
 from extproc.store import tables
 from extproc.store.database import Store
 from extproc.store.tables import DAY_S
 
-_STEP = 1000
+_STEP = 250
 
 
 def purge(store: Store, retention_days: int, now: float | None = None) -> Iterator[int]:
@@ -25,11 +25,16 @@ def purge(store: Store, retention_days: int, now: float | None = None) -> Iterat
 
 
 def _delete(store: Store, table: Table, old: ColumnElement[bool]) -> Iterator[int]:
-    some = select(*table.primary_key).where(old).limit(_STEP).correlate(None)
+    key = table.primary_key.columns
     # `old` is asked again of each row, in case another transaction has just renewed it.
-    statement = table.delete().where(tuple_(*table.primary_key).in_(some), old)
-    deleted = _STEP
-    while deleted == _STEP:
-        with store.write() as connection:
-            deleted = connection.execute(statement).rowcount
-        yield deleted
+    delete = table.delete().where(old, *(column == bindparam(column.name) for column in key))
+    while True:
+        # The search can be long, so it is made before the write lock is taken.
+        with store.read() as connection:
+            keys = [row._asdict() for row in connection.execute(select(*key).where(old).limit(_STEP))]
+        if keys:
+            with store.write() as connection:
+                connection.execute(delete, keys)
+            yield len(keys)
+        if len(keys) < _STEP:
+            return

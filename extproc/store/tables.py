@@ -22,6 +22,11 @@ def _required(name: str, kind: Any = Name) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+def _expiry() -> Column[float]:
+    """The row is purged after this time."""
+    return Column("expires", Double, nullable=False, index=True)
+
+
 def _table(name: str, *parts: Any, **options: Any) -> Table:
     # The prefix lets the store share a database with another application.
     return Table(f"guardrails_{name}", metadata, *parts, **options)
@@ -30,7 +35,7 @@ def _table(name: str, *parts: Any, **options: Any) -> Table:
 secrets = _table("secrets", _key("name"), _required("value"))
 
 #: Work that one worker does for all: whoever writes the key first has it until it expires.
-claims = _table("claims", _key("key"), _required("expires", Double))
+claims = _table("claims", _key("key"), _expiry())
 
 tokens = _table(
     "tokens",
@@ -53,7 +58,7 @@ policies = _table(
 )
 
 #: The last batch that each journal wrote.
-writers = _table("writers", _key("id"), _required("batch", BigInteger), _required("expires", Double))
+writers = _table("writers", _key("id"), _required("batch", BigInteger), _expiry())
 
 _FILTERS = ("check", "outcome", "stage", "enforced")
 events = _table(
@@ -97,4 +102,104 @@ event_counts = _table(
     _key("enforced", Boolean),
     _required("count", BigInteger),
     sqlite_with_rowid=False,
+)
+
+# Agent limits.
+
+conversations = _table(
+    "conversations",
+    _key("conversation"),
+    _required("has_agents", Boolean),
+    _required("roots", Json),
+    _required("depth", BigInteger),
+    _expiry(),
+    sqlite_with_rowid=False,
+)
+
+#: One agent in one conversation.
+members = _table(
+    "members",
+    _key("agent"),
+    _key("conversation"),
+    _required("drawn", Double),
+    _required("drawn_at", Double),
+    _required("recent", Json),
+    _required("open_until", Double),
+    _required("reason"),
+    _expiry(),
+    Index("guardrails_members_by_open_until", "open_until"),
+    sqlite_with_rowid=False,
+)
+
+budgets = _table(
+    "budgets",
+    _key("day", Integer),
+    _key("agent"),
+    _required("messages", BigInteger),
+    _required("chars", BigInteger),
+    _required("tokens", BigInteger),
+    _expiry(),
+    sqlite_with_rowid=False,
+)
+
+#: A sender chooses `id`, so a message that reuses one adds a row and replaces nothing.
+messages = _table(
+    "messages",
+    _key("conversation"),
+    _key("id"),
+    _key("depth", BigInteger),
+    _key("ticket"),
+    _required("sender"),
+    _expiry(),
+    sqlite_with_rowid=False,
+)
+
+#: What follows a message wherever it is forwarded: each of its flags, and its removal.
+marks = _table("marks", _key("id"), _key("mark"), _key("conversation"), _expiry(), sqlite_with_rowid=False)
+
+conversation_events = _table(
+    "conversation_events",
+    _key("id", Serial),
+    _required("conversation"),
+    Column("agent", Name),
+    _required("type"),
+    _required("data", Json),
+    _required("time", Double),
+    _expiry(),
+    Index("guardrails_conversation_events_in_order", "conversation", "id"),
+    # A reader resumes after an id, so the id of a purged row must not come back.
+    sqlite_autoincrement=True,
+)
+
+silences = _table("silences", _key("member"), _key("conversation"), _required("by"), _expiry())
+
+reports = _table(
+    "reports",
+    _key("id"),
+    _required("conversation"),
+    _required("message_id"),
+    Column("sender", Name),
+    _required("reporter"),
+    _required("reason", Prose),
+    _required("time", Double),
+    Column("resolution", Name),
+    Column("resolved_by", Name),
+    _expiry(),
+    Index("guardrails_reports_once", "conversation", "message_id", "reporter", unique=True),
+)
+
+approvals = _table(
+    "approvals",
+    _key("id"),
+    Column("agent", Name),
+    Column("user", Name),
+    Column("conversation", Name),
+    _required("request_id"),
+    Column("tool", Name),
+    Column("text", Json),
+    _required("time", Double),
+    _required("deadline", Double),
+    Column("approved", Boolean),
+    Column("decided_by", Name),
+    _expiry(),
 )

@@ -29,7 +29,8 @@ def test_the_tables_are_what_the_migrations_make(store):
 
 
 def test_replicas_that_start_together_agree_on_the_key_and_later_ones_need_no_alembic(store_url):
-    code = "import sys; from extproc.store import Store; print(Store(sys.argv[1]).secret('key'), 'alembic' in sys.modules)"
+    code = "import sys; from extproc.store import Store\n"
+    code += "print(Store(sys.argv[1]).secret('key'), 'alembic' in sys.modules)"
     outputs = [process.communicate()[0].split() for process in [python(code, store_url) for _ in range(3)]]
     (key,) = {output[0] for output in outputs}
     assert python(code, store_url).communicate()[0].split() == [key, "False"]
