@@ -1,13 +1,20 @@
 """A cap on the length of a conversation."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from extproc.checks.base import Check, CheckSettings, Context, Finding
 from extproc.vocabulary import Stage
 
 
 class MaxMessagesSettings(CheckSettings):
-    limit: int = Field(ge=1, strict=True, description="The most messages that one request may hold.")
+    limit: int = Field(ge=1, description="The most messages that one request may hold.")
+
+    @field_validator("limit", mode="before")
+    @classmethod
+    def _not_a_switch(cls, limit: object) -> object:
+        if isinstance(limit, bool):
+            raise ValueError("must be a number")
+        return limit
 
 
 class MaxMessages(Check):

@@ -89,8 +89,10 @@ class Pattern(Check):
         return findings
 
     def hold(self, tail: str) -> int:
-        # One character more than a match, so that `\b` and `^` see what came before it.
-        return min(super().hold(tail[-self.max_match - 1 :]), self.max_match)
+        if self.unfinished is None:
+            return super().hold(tail)
+        span = Cursor(tail).search(self._unfinished, max(0, len(tail) - self.max_match))
+        return len(tail) - span[0] if span else 0
 
 
 def _shareable(pattern: str) -> str | None:

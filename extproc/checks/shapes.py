@@ -26,9 +26,9 @@ class Shape:
     cue: str = ""
     #: What `judge` reads past the match, beyond one character. A stream holds it.
     sequel: str = ""
-    #: What `judge` may add to the span before the match. A stream holds it.
-    opening: str = ""
-    #: A rarer sign of a finding than the match itself.
+    #: What a stream holds in place of `pattern`, if `judge` makes the span longer than the match.
+    held: str = ""
+    #: A rarer sign of a finding than `pattern`.
     trigger: str = ""
 
     @cached_property
@@ -37,23 +37,25 @@ class Shape:
 
 
 class Scanner:
-    def __init__(self, shapes: Sequence[Shape], *, overlapping: bool) -> None:
-        """With `overlapping`, a match may begin inside another; each pattern must then have a longest match."""
+    def __init__(self, shapes: Sequence[Shape]) -> None:
         self._shapes = shapes
-        self._overlapping = overlapping
-        self._anywhere = compile_pattern(_either([f"{shape.cue}(?:{shape.pattern})" for shape in shapes]))
-        self.trigger = _either([shape.trigger or f"{shape.cue}(?:{shape.pattern})" for shape in shapes])
+        self._anywhere = compile_pattern(_either(shapes, lambda shape: shape.pattern))
+        self.trigger = _either(shapes, lambda shape: shape.trigger or shape.pattern)
         self.unfinished = _either(
-            [shape.cue + prefixes(f"{shape.opening}(?:{shape.pattern}){shape.sequel}") for shape in shapes]
+            shapes, lambda shape: prefixes(f"(?:{shape.held or shape.pattern}){shape.sequel}")
         )
 
     def find(self, text: str, cursor: Cursor) -> Iterator[tuple[str, int, int]]:
         position = 0
         while hit := cursor.search(self._anywhere, position):
+            start, reach = hit
             for shape in self._shapes:
-                if (match := shape.regex.match(text, hit[0])) and (span := shape.judge(match)):
+                if (match := shape.regex.match(text, start)) and (span := shape.judge(match)):
                     yield shape.category, *span
-            position = hit[0] + 1 if self._overlapping else hit[1]
+                    reach = max(reach, span[1])
+            # A match may begin inside another, so no verdict depends on where the search began. Only the
+            # end of a long one is searched again, which keeps the work linear.
+            position = max(start + 1, reach - LOOKBEHIND)
 
 
 def before(match: re.Match[str], reach: int = LOOKBEHIND) -> str:
@@ -61,5 +63,9 @@ def before(match: re.Match[str], reach: int = LOOKBEHIND) -> str:
     return match.string[max(0, start - reach) : start]
 
 
-def _either(patterns: Sequence[str]) -> str:
-    return "|".join(f"(?:{pattern})" for pattern in patterns)
+def _either(shapes: Sequence[Shape], part: Callable[[Shape], str]) -> str:
+    """Join one part of each shape. A cue that several share is written once, which keeps RE2's states small."""
+    by_cue: dict[str, list[str]] = {}
+    for shape in shapes:
+        by_cue.setdefault(shape.cue, []).append(part(shape))
+    return "|".join(f"{cue}(?:{'|'.join(parts)})" for cue, parts in by_cue.items())

@@ -63,6 +63,7 @@ class Pii(Check):
         super().__init__(settings)
         entities = tuple(entity for entity in _SHAPES if entity in settings.entities)
         self._scanner = _scanner(entities) if entities else None
+        self.masks = [f"[{entity}]" for entity in entities]
         self._passes: list[Check] = []
         if self._scanner:
             self.trigger = self._scanner.trigger
@@ -83,4 +84,4 @@ class Pii(Check):
 
 @cache
 def _scanner(entities: tuple[str, ...]) -> Scanner:
-    return Scanner([shape for entity in entities for shape in _SHAPES[entity]()], overlapping=True)
+    return Scanner([shape for entity in entities for shape in _SHAPES[entity]()])

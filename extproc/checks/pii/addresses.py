@@ -9,11 +9,12 @@ from extproc.checks.shapes import Shape, Span, before
 _ACCENTED = "À-ÖØ-öø-ɏͰ-ԯḀ-ỿ"
 _LETTER = f"A-Za-z{_ACCENTED}"
 _LOCAL_PART = rf"(?:\b\w|[{_ACCENTED}])[\w{_ACCENTED}.%+'-]{{0,63}}"
+_AT_DOMAIN = rf"@(?:[{_LETTER}0-9][{_LETTER}0-9-]*\.)+(?:xn--[a-z0-9-]*[a-z0-9]|[{_LETTER}]{{2,}})"
 _ENDS_IN_LOCAL_PART = re.compile(rf"{_LOCAL_PART}\Z", re.ASCII)
 _STRING_PREFIX = re.compile(r"[bfru]{1,2}'|.*\.\.+")
 # As in logo@2x.png. None of them is a top-level domain.
 _FILE_TYPES = frozenset(
-    "avif css gif html ico jpeg jpg js json pdf png service socket svg tar tgz ts txt webp yaml yml".split()
+    ["avif", "css", "gif", "html", "ico", "jpeg", "jpg", "js", "json", "pdf", "png", "service", "socket", "svg", "tar", "tgz", "ts", "txt", "webp", "yaml", "yml"]
 )
 
 
@@ -30,9 +31,9 @@ def _email(match: re.Match[str]) -> Span | None:
 
 EMAIL = Shape(
     "EMAIL",
-    rf"@(?:[{_LETTER}0-9][{_LETTER}0-9-]*\.)+(?:xn--[a-z0-9-]*[a-z0-9]|[{_LETTER}]{{2,}})",
+    _AT_DOMAIN,
     _email,
-    opening=_LOCAL_PART,
+    held=_LOCAL_PART + _AT_DOMAIN,
     trigger=rf"[\w{_ACCENTED}.%+'-]@[{_LETTER}0-9.-]+\.[{_LETTER}]{{2}}",
 )
 

@@ -14,24 +14,36 @@ _NEXT_DIGIT = rf"(?:(?:{_GAP}|\){_GAP}?|{_GAP}?\(|/| [/-] )?\d)"
 _EXTENSION = r"(?: ?(?i:x|ext\.? ?)\d{1,6})?"
 _ENDS_IN_EXTENSION = re.compile(_EXTENSION + r"\Z")
 _DIGITS = re.compile(r"\d+")
+# A few islands have six digits, which only a word such as "phone" vouches for.
+_SHORTEST_DIALLED = 7
 
 _PHONE_WORDS = (
-    r"\w*phones?|phoned|tel|tlf|ph|mob|mobiles?|cell|cellular|fax|landline|hotline|helpline|whatsapp|sms|"
-    r"viber|voicemail|pager|msisdn|t[eé]l[eé][fp]h?on\w*|tél|telefoon\w*|tlfno|m[oó]vil|celular|cellulare|"
-    r"telem[oó]vel|portable|handy\w*|mobil\w*|rufnummer|puhelin\w*|тел|телефон\w*|моб|τηλ\w*|هاتف|جوال|"
-    r"טלפון|फ़?ोन|मोबाइल|điện thoại"
+    r"(?:cell|tele|home|work)?phones?|phoned|tel|tlf|ph|mob|mobiles?|cell|cellular|fax|landline|hotline|"
+    r"helpline|whatsapp|sms|viber|voicemail|pager|msisdn|t[eé]l[eé][fp]h?on\w*|tél|telefoon\w*|tlfno|"
+    r"m[oó]vil|celular|cellulare|telem[oó]vel|portable|handy\w*|mobil(?:nummer)?|rufnummer|puhelin\w*|тел|"
+    r"телефон\w*|моб|τηλ\w*|هاتف|جوال|טלפון|फ़?ोन|मोबाइल|điện thoại"
 )
 _CALLING_WORDS = (
-    r"call|calling|called|dial|dialed|dialled|ring|text|texted|texting|messages?|reach|reached|reachable|"
-    r"contact|answer|answering|answers|desk|office|(?:my|his|her|your|our|their|new|home|work) number|"
-    r"anruf\w*|ruf\w*|erreich\w*|appel\w*|joindre|ll[aá]m\w*|lig(?:ue|ar)|chiam\w*|bel|звони\w*|позвони\w*"
+    r"call|calling|called|dial|dialed|dialled|ring|text|texted|texting|messages?|reachable|contact|desk|office|"
+    r"answering|(?:reach|reached|answer|answers) (?:me|us|him|her|them|at|on)|"
+    r"(?:my|his|her|your|our|their|new|home|work|contact) number|anruf\w*|ruf\w*|erreich\w*|appel\w*|"
+    r"joindre|ll[aá]m[ae]\w*|lig(?:ue|ar)|chiam\w*|bel|звони\w*|позвони\w*"
 )
 _PHONE_WORD = re.compile(
-    rf"\b(?:{_PHONE_WORDS})\b|电话|電話|手机|手機|携帯|致电|传真|전화|휴대폰|연락처|โทร|[☎📞📱]"
+    rf"\b(?:{_PHONE_WORDS})\b|(?:电话|電話|手机|手機|携帯|致电|传真|전화|휴대폰|연락처|โทร)[^\W\d]{{0,4}}|[☎📞📱]"
 )
 _CALLING_WORD = re.compile(rf"\b(?:{_CALLING_WORDS})\b")
-# Between a word such as "call" and its number: a few plain words at most.
-_LEADS_ON = re.compile(r"(?:[ ,'’-]{1,2}[^\W\d]+){0,5}[ :]{1,3}")
+# What may stand between the word and its number. After "phone": the rest of a sentence, or a label's line break.
+_SAME_SENTENCE = re.compile(r"(?:[^\n]*:)?\s{0,4}(?:(?!\w\w[.!?] [^\W\d])[^\n])*")
+# After a word such as "call", which has other meanings: a few plain words.
+_FEW_WORDS = re.compile(r"(?:[ ,'’-]{1,2}[^\W\d]+){0,5}[ :]{1,3}")
+# Before digits with no layout, which could be any count or identifier: only words that lead to a number.
+_LEADING_WORDS = (
+    "at|on|to|is|was|me|us|him|her|them|my|back|or|and|no|nr|num|numbers?|registered|primary|home|work|"
+    "ist|unter|mich|es|al|est|le|au|moi|è|é"
+)
+_DIRECTLY = re.compile(rf"(?:[\W\d]|\b(?:{_LEADING_WORDS})\b)*")
+_ROUND = re.compile(r"[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000")
 _OTHER_NUMBER = re.compile(
     r"\b(?:order|invoice|account|acct|card|ticket|case|reference|ref|id|serial|tracking|zip|postcode|isbn|"
     r"licen[cs]e|passport|ssn|imei|pin|code|version|price|total|amount|timestamp|time|date|sku|ip)\b"
@@ -45,7 +57,7 @@ _WORD_JOIN = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _NOT_A_PHONE = re.compile(
     r"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d|\d\d(?= |$))(?: .*)?|"
     r"(?:19|20)\d\d ?[/–-] ?(?:19|20)\d\d|\d+\.\d+|\d{3}-\d\d-\d{4}|(?:\d ){3}.*|"
-    r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}|[1-9]\d{0,2}(?:[ .]\d{3})*[ .]000"
+    r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
 )
 # Layouts that need no word beside them.
 _NATIONAL_LAYOUT = re.compile(
@@ -73,13 +85,15 @@ def _is_named(match: re.Match[str]) -> bool:
         return False
     if _LABELLED.match(match.string, match.end()):
         return True
-    for word in _PHONE_WORD.finditer(left):
-        between = left[word.end() :]
-        if between.count("\n") <= between.startswith((":", "\n", "\r")) and not re.search(
-            r"\w{2}[.!?] \w", between
-        ):
-            return True
-    return any(_LEADS_ON.fullmatch(left, word.end()) for word in _CALLING_WORD.finditer(left))
+    is_plain = match[0].isdigit() or _ROUND.fullmatch(match[0])
+    cues = [(_PHONE_WORD, _SAME_SENTENCE)]
+    if sum(map(str.isdigit, match[0])) >= _SHORTEST_DIALLED:
+        cues.append((_CALLING_WORD, _FEW_WORDS))
+    return any(
+        between.fullmatch(left, word.end()) and (not is_plain or _DIRECTLY.fullmatch(left, word.end()))
+        for words, between in cues
+        for word in words.finditer(left)
+    )
 
 
 def _without_extension(written: str) -> str:
@@ -164,5 +178,5 @@ PHONES = [
         _north_american,
         sequel=_SEQUEL,
     ),
-    Shape("PHONE", rf"(?:\(|\b)\d{_NEXT_DIGIT}{{6,13}}{_EXTENSION}\b", _national, sequel=_SEQUEL),
+    Shape("PHONE", rf"(?:\(|\b)\d{_NEXT_DIGIT}{{5,13}}{_EXTENSION}\b", _national, sequel=_SEQUEL),
 ]

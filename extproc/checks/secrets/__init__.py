@@ -27,6 +27,7 @@ class Secrets(Check):
     Settings = SecretsSettings
     reports_spans = True
     reads_context = False
+    masks = ("[REDACTED]",)
     max_match = 8192
 
     def __init__(self, settings: SecretsSettings) -> None:
@@ -52,9 +53,9 @@ class Secrets(Check):
 
 @cache
 def _vendors() -> Scanner:
-    return Scanner(vendors.SHAPES, overlapping=False)
+    return Scanner(vendors.SHAPES)
 
 
 @cache
 def _generic() -> Scanner:
-    return Scanner(generic.SHAPES, overlapping=True)
+    return Scanner(generic.SHAPES)

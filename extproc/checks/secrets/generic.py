@@ -6,10 +6,13 @@ from extproc.checks.shapes import Shape, Span, before
 
 _PASSWORD = r"pass(?:word|wd|phrase|wort)|pwd|[_.-]pass"
 _KEY = r"(?:api|access|secret|private|auth|signing|encryption|master|license|app)[_ -]?key|secret|token|credentials?"
-_NAME = rf"""(?i:{_PASSWORD}|{_KEY})["'`*\]]{{0,2}}[ \t]{{0,16}}(?::=|=>|[=:])\*{{0,2}}[ \t]{{0,16}}"""
-_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`"""
-_BARE = r"""[^\s"'`=:>*][^\s"'`]*"""
-_MAX_VALUE = 1024
+_NAME = rf"""(?i:{_PASSWORD}|{_KEY})["'`*\]]{{0,2}}[ \t]{{0,16}}(?::=|=>|[=:])(?:\*\* )?[ \t]{{0,16}}"""
+_QUOTES = "\"'`"
+# How much of a value is read to judge it. Reading all of each would take quadratic time on hostile text.
+_SAMPLE = 256
+_QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`""")
+# It ends before the next field of a query, a connection string or an argument list, or at a closing tag.
+_BARE = re.compile(r"""(?:(?![&;,]\w{2,40}=|</|\\n)[^\s"'`，。；、])*""", re.ASCII)
 
 _IS_PASSWORD = re.compile(_PASSWORD, re.IGNORECASE)
 _NOT_SECRET_NAME = re.compile(
@@ -17,52 +20,61 @@ _NOT_SECRET_NAME = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"""
-      \$\{.* | \$\(.* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \{.*\} | \{\{.* | <.*> | <[a-z]+ | %\(?\w*\)?s | %\w+% | \[.*\]
-    | [*x.•…#_-]+ | .*(?:\.\.\.|…|\*\*\*) | (?i:(?:your|insert|enter|replace)[ _-].* | .*[_ -]here)
-    | (?i:none|null|nil|true|false|undefined|required|optional|redacted|hidden|empty|yes|no|
-          str|string|bytes|int|bool|boolean|text|any|varchar|secretstr|password|token)
+      \$[{(].* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \{.*\} | \{\{.* | <.*> | <[a-z]+ | %\(?\w*\)?s | %\w+% | \[.*\]
+    | [*x.•…#_-]+ | .*(?:\.\.\.|…|\*\*\*) | \+.*\+ | (?i:(?:your|insert|enter|replace)[ _-].* | .*[_ -]here)
+    | (?i:none|null|nil|true|false|undefined|required|optional|redacted|hidden|empty
+          |string|bytes|bool|boolean|text|varchar|secretstr|password|token)
     """,
     re.VERBOSE,
 )
 _EXPRESSION = re.compile(
-    r"[(\[{]|[!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z])|[A-Za-z_]+(?:(?:\.|->|::)[A-Za-z_]\w*)+$"
+    r"[(\[{] | [!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z]) | \$?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)+[,;)]*$",
+    re.VERBOSE,
 )
 _NAME_LIKE = re.compile(r"[A-Za-z_]+")
 _SAYS_SECRET = re.compile("pass|pwd|pw$|secret|token|key", re.IGNORECASE)
-_NEXT_FIELD = re.compile(r"[&;,][\w ]+=|[&;,]\w+$(?<=[a-z]{2})(?<![&;,]\w\w)|</")
 
 
 def _assigned(match: re.Match[str]) -> Span | None:
-    text, (start, end) = match.string, match.span("value")
+    text, start = match.string, match.start("value")
     name = text[match.start() : start]
-    if _NOT_SECRET_NAME.search(before(match)):
+    if _NOT_SECRET_NAME.search(before(match, 40)):
         return None
-    is_quoted = text[start] in "\"'`"
-    if is_quoted:
-        start, end = start + 1, end - 1
-    else:
-        if field := _NEXT_FIELD.search(text, start, end):
-            end = field.start()
-        if _EXPRESSION.match(text[start:end].rstrip(",;)")) or _PLACEHOLDER.fullmatch(text, start, end):
-            return None
-        end = start + len(text[start:end].rstrip(",;.)]}"))
-    value = text[start:end]
-    if len(value) < 4 or _PLACEHOLDER.fullmatch(value) or (is_quoted and value != value.strip()):
+    if quoted := _QUOTED.match(text, start, start + _SAMPLE):
+        value = quoted[0][1:-1]
+        return (start + 1, quoted.end() - 1) if value == value.strip() and _is_secret(name, value) else None
+    start += text[start] in _QUOTES
+    written = _bare(text, start, start + _SAMPLE)
+    value = written.rstrip(",;.)]}")
+    if _EXPRESSION.match(written) or _PLACEHOLDER.fullmatch(written) or not _is_secret(name, value):
         return None
-    if not is_quoted and _NAME_LIKE.fullmatch(value) and not _is_literal(name, value, text[end : end + 1]):
+    end = start + len(value)
+    if _NAME_LIKE.fullmatch(value) and not _is_literal(name, value, text[end : end + 1]):
         return None
+    return start, start + len(_bare(text, start, len(text))) if len(written) == _SAMPLE else end
+
+
+def _bare(text: str, start: int, end: int) -> str:
+    match = _BARE.match(text, start, end)
+    return match[0] if match else ""
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if len(value) < 4 or _PLACEHOLDER.fullmatch(value):
+        return False
     if _IS_PASSWORD.match(name):
-        return start, end
+        return True
     # A "token" or a "secret" is often a word of some other kind, so its value has to look made up.
-    looks_random = len(value) >= 16 or (len(value) >= 6 and any(map(str.isdigit, value)))
-    return (start, end) if " " not in value and (looks_random or name.isupper()) else None
+    looks_random = len(value) >= 12 or (len(value) >= 6 and any(map(str.isdigit, value)))
+    return " " not in value and (looks_random or name.isupper())
 
 
 def _is_literal(name: str, word: str, following: str) -> bool:
     """Tell `PASSWORD=swordfish` and `password: swordfish` from a variable and from a sentence."""
+    is_variable = _SAYS_SECRET.search(word) and ("_" in word or len(word) <= 8)
     if name.endswith("="):
-        return following not in (",", ")") and (name.isupper() or not _SAYS_SECRET.search(word))
-    return "=" not in name and following in ("", "\r", "\n") and not _SAYS_SECRET.search(word)
+        return following not in (",", ")") and (name.isupper() or not is_variable)
+    return "=" not in name and following in ("", "\r", "\n") and not is_variable
 
 
 def _in_address(match: re.Match[str]) -> Span | None:
@@ -73,15 +85,18 @@ def _in_address(match: re.Match[str]) -> Span | None:
 
 def _in_header(match: re.Match[str]) -> Span | None:
     value = match["value"]
-    return (
-        None
-        if _PLACEHOLDER.fullmatch(value) or re.fullmatch("[A-Z_]+|[a-z_]+", value)
-        else match.span("value")
-    )
+    is_a_name = re.fullmatch("[A-Z_]+|[a-z]+_[a-z_]+", value)
+    return None if is_a_name or _PLACEHOLDER.fullmatch(value) else match.span("value")
 
 
 SHAPES = [
-    Shape("GENERIC_SECRET", f"{_QUOTED}|{_BARE}", _assigned, cue=_NAME),
+    Shape(
+        "GENERIC_SECRET",
+        r"[^\s=:>]",
+        _assigned,
+        cue=_NAME,
+        held=rf"""{_QUOTED.pattern}|[^\s"'`=:>][^\s"'`]*""",
+    ),
     Shape("GENERIC_SECRET", r"""[^\s/"'<>]+@""", _in_address, cue=r"""://[^\s:/"']{0,56}:"""),
     Shape(
         "GENERIC_SECRET",

@@ -16,7 +16,7 @@ _BREAK = r"(?:\r?\n|(?:\\{1,2}r)?\\{1,2}n)"
 _MARGIN = r"(?:\\{1,2}[nrt]|<br ?/?>|[^A-Za-z]){0,80}?"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
 _LINE = re.compile(
-    rf"{_MARGIN}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{1,80}}|{_BASE64}{{20,}})"
+    rf"{_MARGIN}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{1,80}}|{_BASE64}{{20,}}+)"
     rf"|[ \t]{{0,8}}{_BREAK}[ \t]{{0,40}}{_BASE64}{{1,19}}(?={_BREAK}|\Z)"
 )
 _END = re.compile(rf"(?s:(?P<rest>(?:(?!-----).){{0,160}}?))-----END {_LABEL}-----")
