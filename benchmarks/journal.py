@@ -45,6 +45,8 @@ FILTERS = {
     "quiet user's token": Filter(Scope("user-4000")),
     "owner of 20 busiest agents": Filter(OWNER),
     "owner of 20 quiet agents": Filter(Scope("nobody", AGENTS[-20:])),
+    "quiet agent, two outcomes": Filter(agent=AGENTS[-1], outcome=("blocked", "retracted")),
+    "owner of all 200 agents": Filter(Scope("user-0", AGENTS)),
     "no match": Filter(**NOTHING),
     "no match, busiest user": Filter(Scope("user-0"), **NOTHING),
     "no match, owner": Filter(OWNER, **NOTHING),

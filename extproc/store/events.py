@@ -66,7 +66,7 @@ class Filter:
     user: str | None = None
     check: str | None = None
     stage: str | None = None
-    outcome: str | None = None
+    outcome: str | tuple[str, ...] | None = None
     enforced: bool | None = None
     #: UTC days, today being the last.
     days: int | None = None
@@ -216,7 +216,8 @@ def _all_of(table: Table, part: _Part) -> ColumnElement[bool]:
 
 
 def _of_kind(table: Table, where: Filter) -> list[ColumnElement[bool]]:
-    return [table.c[name] == value for name in _KIND if (value := getattr(where, name)) is not None]
+    chosen = [(table.c[name], value) for name in _KIND if (value := getattr(where, name)) is not None]
+    return [column.in_(value) if isinstance(value, tuple) else column == value for column, value in chosen]
 
 
 def _keys(connection: Connection, where: Filter, limit: int, *more: ColumnElement[bool]) -> list[_Key]:

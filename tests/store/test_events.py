@@ -91,6 +91,13 @@ def test_a_user_reads_no_other_users_rows(store):
     assert events.page(store, offset=10**30) == []
 
 
+def test_a_filter_can_name_several_outcomes(store):
+    events.append(store, "w", 1, [row(outcome=outcome) for outcome in events.TOTALS])
+    where = Filter(outcome=("blocked", "retracted"))
+    assert [event.outcome for event in events.page(store, where)] == ["retracted", "blocked"]
+    assert +Counter(events.summary(store, where).totals) == {"blocked": 2}
+
+
 def test_nothing_returns_the_sample(store):
     events.append(store, "w", 1, [row(sample="canary")])
     (event,) = events.page(store)
