@@ -13,7 +13,7 @@ from pydantic import Field
 from extproc.checks.base import Check, CheckSettings, Context, Finding, NotEvaluated
 from extproc.checks.registry import register
 from extproc.limits.settings import NUMERIC
-from extproc.vocabulary import Author, Stage
+from extproc.vocabulary import Author, Part, Stage
 
 if TYPE_CHECKING:
     from extproc.limits.holds import Answer, Hold
@@ -33,7 +33,7 @@ class ApprovalSettings(CheckSettings):
     tools: tuple[Annotated[str, Field(min_length=1)], ...] = Field(
         (),
         max_length=200,
-        description="Hold calls to these tools (globs, in any letter case). With none, hold messages.",
+        description="At `output`, hold calls to these tools (globs). With none, hold messages.",
     )
 
 
@@ -43,6 +43,7 @@ class Approval(Check):
     label = "Approval"
     description = "Holds a message, or a call to a named tool, until a person approves it."
     stages = frozenset({Stage.INPUT, Stage.OUTPUT})
+    parts = frozenset({Part.PROSE, Part.TOOL_ARGS})
     Settings = ApprovalSettings
     latency_hint = "until a person decides"
     remote = True
@@ -65,7 +66,12 @@ class Approval(Check):
     def applies(self, stage: Stage, author: Author, tool_name: str | None) -> bool:
         if not self._tools:
             return tool_name is None and author is not Author.OPERATOR
-        return tool_name is not None and any(fnmatch.fnmatchcase(tool_name.lower(), t) for t in self._tools)
+        # At `input`, a tool's name belongs to a call that has already been made.
+        return (
+            stage is Stage.OUTPUT
+            and tool_name is not None
+            and any(fnmatch.fnmatchcase(tool_name.lower(), t) for t in self._tools)
+        )
 
     async def scan(self, text: str, stage: Stage, context: Context) -> list[Finding]:
         if self._desk is None:

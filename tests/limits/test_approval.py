@@ -7,11 +7,13 @@ from pydantic import ValidationError
 
 from extproc.checks import registry
 from extproc.checks.base import Context, NotEvaluated
+from extproc.engine.control import Control
+from extproc.engine.trial import try_text
 from extproc.limits import approval, holds
 from extproc.limits.approval import Approval, ApprovalSettings
 from extproc.store import Store, retention
-from extproc.vocabulary import Author, Caller, Stage
-from tests.support.limits import dump
+from extproc.vocabulary import Action, Author, Caller, Stage
+from tests.support.limits import KEYRING, dump
 from tests.support.stack import eventually
 
 TEXT = "canary \0\ud800 <b>"
@@ -116,6 +118,24 @@ def test_past_the_most_that_may_wait_it_refuses_at_once(tmp_path, monkeypatch):
     store.migrate()
     Approval.bind(store)
     assert asyncio.run(scenario()) == ["APPROVAL_TIMED_OUT"] * 2 + ["APPROVAL_UNAVAILABLE"]
+
+
+@pytest.mark.parametrize(("approved", "outcome"), [(True, "passed"), (False, "blocked"), (None, "blocked")])
+def test_the_engine_waits_past_its_own_deadline_and_fail_open_lets_nothing_by(tmp_path, approved, outcome):
+    async def scenario():
+        check = Approval(ApprovalSettings(timeout_s=0.3 if approved is None else 30))
+        control = Control("ask", check, Stage.INPUT, Action.BLOCK)
+        trial = asyncio.ensure_future(
+            try_text([control], "hello", Stage.INPUT, keyring=KEYRING, timeout_ms=100)
+        )
+        if approved is not None:
+            await asyncio.sleep(0.2)
+            assert holds.decide(store, (await held(store)).id, approved)
+        return (await trial).outcome
+
+    store = Store(tmp_path / "store.db")
+    Approval.bind(store)
+    assert asyncio.run(scenario()) == outcome
 
 
 def test_outside_a_worker_nothing_is_held_or_called_clean():
