@@ -52,13 +52,7 @@ def register(cls: CheckClass) -> CheckClass:
 def known() -> dict[str, type[Check]]:
     """Return every check by name. Raise RegistryError if an installed package's check does not load."""
     _load_entry_points()
-    built_in = {}
-    for name, path in _BUILT_IN.items():
-        try:
-            built_in[name] = pkgutil.resolve_name(path)
-        except (ImportError, AttributeError):
-            continue
-    return built_in | _registered
+    return {name: pkgutil.resolve_name(path) for name, path in _BUILT_IN.items()} | _registered
 
 
 def available(settings: "Settings") -> dict[str, type[Check]]:

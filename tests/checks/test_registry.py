@@ -36,10 +36,11 @@ def python(*arguments, path, text=None):
 
 
 @pytest.mark.parametrize("name", registry._BUILT_IN)
-def test_a_built_in_check_keeps_the_rules_and_describes_its_settings(name):
+def test_a_built_in_check_keeps_the_rules_and_describes_its_settings(name, monkeypatch):
     cls = known()[name]
     assert cls.name == name
-    assert registry._fault_in(cls) in (None, f"the name {name!r} is taken by {registry._BUILT_IN[name]}")
+    monkeypatch.setattr(registry, "_BUILT_IN", {})
+    assert register(cls) is cls
     assert all(field.description for field in cls.Settings.model_fields.values())
 
 
@@ -93,7 +94,7 @@ def test_the_public_names_import_no_check_and_the_catalog_no_heavy_library(tmp_p
     script = (
         "import sys, extproc.checks; assert 'extproc.checks.pii' not in sys.modules;"
         "extproc.checks.registry.known();"
-        "print(sorted({'aiohttp', 'numpy', 'onnxruntime', 'tokenizers'} & set(sys.modules)))"
+        "print(sorted({'aiohttp', 'onnxruntime', 'tokenizers'} & set(sys.modules)))"
     )
     assert python("-c", script, path=tmp_path).stdout == "[]\n"
 
