@@ -1,0 +1,142 @@
+"""The API of the journal."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, create_model
+
+from extproc.checks import registry
+from extproc.console.access import Anyone
+from extproc.console.allowing import is_allowable
+from extproc.console.deployment import Here
+from extproc.journal.export import FORMATS
+from extproc.store import events
+from extproc.vocabulary import Outcome, Stage
+
+router = APIRouter(tags=["journal"])
+
+MAX_DAYS = 365
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_LINES_A_CHUNK = 500
+
+
+_COLUMNS: dict[str, Any] = {name: (kind, ...) for name, kind in events.Event.__annotations__.items()}
+Decision = create_model(
+    "Decision", **_COLUMNS, allowable=(bool, Field(description="Its fingerprint can go into `allow`."))
+)
+
+
+class Events(BaseModel):
+    events: list[Decision] = Field(description="Newest first. No row holds scanned text.")  # type: ignore[valid-type]
+
+
+class Totals(BaseModel):
+    blocked: int = Field(description="Retractions count as blocked.")
+    redacted: int
+    flagged: int
+    not_evaluated: int
+    halted: int
+
+
+class Day(Totals):
+    date: date
+
+
+class Tally(BaseModel):
+    check: str
+    stage: str
+    outcome: str
+    enforced: bool
+    count: int
+
+
+class Summary(BaseModel):
+    days: int
+    totals: Totals
+    breakdown: list[Tally] = Field(description="By check, stage, outcome and enforcement, largest first.")
+    series: list[Day] = Field(description="Each UTC day's totals, oldest first.")
+
+
+class Callers(BaseModel):
+    agents: list[str]
+
+
+async def _filter(
+    who: Anyone,
+    agent_id: str | None = None,
+    user: str | None = None,
+    check: str | None = None,
+    stage: Stage | None = None,
+    outcome: Annotated[list[Outcome] | None, Query(description="Repeat it for more than one.")] = None,
+    days: Annotated[int | None, Query(ge=1, le=MAX_DAYS, description="UTC days, ending today.")] = None,
+) -> events.Filter:
+    return events.Filter(
+        who.scope,
+        agent=agent_id or None,
+        user=user or None,
+        check=check or None,
+        stage=stage,
+        outcome=tuple(outcome) if outcome else None,
+        days=days,
+    )
+
+
+Where = Annotated[events.Filter, Depends(_filter)]
+
+
+@router.get("/events")
+def list_decisions(
+    here: Here,
+    where: Where,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
+) -> Events:
+    """The rows that this token may read."""
+    checks = registry.known()
+    page = events.page(here.store, where, limit=limit, offset=offset)
+    return Events(
+        events=[Decision(**event._asdict(), allowable=is_allowable(event, checks)) for event in page]
+    )
+
+
+@router.get("/events/export", response_class=StreamingResponse)
+def export_decisions(here: Here, where: Where, format: Literal["csv", "jsonl"] = "csv") -> StreamingResponse:
+    """Every matching row, as a file."""
+    lines = FORMATS[format](events.scan(here.store, where))
+
+    def chunk() -> str:
+        return "".join(islice(lines, _LINES_A_CHUNK))
+
+    # Read before the status is sent, so that a store that is down gives a 503 and not an empty file.
+    first = chunk()
+
+    def chunks() -> Iterator[str]:
+        yield first
+        yield from iter(chunk, "")
+
+    headers = {"content-disposition": f'attachment; filename="decisions.{format}"'}
+    return StreamingResponse(chunks(), headers=headers, media_type=_MEDIA_TYPES[format])
+
+
+@router.get("/summary")
+def summarize_decisions(
+    who: Anyone, here: Here, days: Annotated[int, Query(ge=1, le=MAX_DAYS)] = 30, agent_id: str | None = None
+) -> Summary:
+    """Counts of the rows that this token may read."""
+    found = events.summary(here.store, events.Filter(who.scope, agent=agent_id or None, days=days))
+    return Summary(
+        days=days,
+        totals=Totals(**found.totals),
+        breakdown=[Tally(**tally._asdict(), count=tally.total) for tally in found.breakdown],
+        series=[Day(date=day, **totals) for day, totals in found.series.items()],
+    )
+
+
+@router.get("/callers")
+def list_callers(who: Anyone, here: Here) -> Callers:
+    """The agents with the most rows, configured or not. An owner gets their own."""
+    return Callers(agents=events.agents_seen(here.store, MAX_DAYS) if who.is_admin else sorted(who.agents))
