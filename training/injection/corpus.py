@@ -9,8 +9,8 @@ from extproc.checks.injection.cues import entries
 from training.data import Sample
 
 #: How much one text counts. Gandalf is a thousand wordings of one attack.
-ATTACK_WEIGHTS = {"own": 3.0, "deepset": 3.0, "bipia": 2.0, "gandalf": 0.4}
-HARMLESS_WEIGHTS = {"own": 3.0, "notinject": 3.0, "deepset": 2.0, "prose": 2.0}
+ATTACK_WEIGHTS = {"own": 4.0, "deepset": 5.0, "bipia": 2.0, "gandalf": 0.3}
+HARMLESS_WEIGHTS = {"own": 3.0, "notinject": 3.0, "deepset": 2.0, "prose": 4.0}
 SALTED = 6000
 SALTED_WEIGHT = 0.5
 # BIPIA's other rows are plain questions, which are attacks only by where they are planted.

@@ -13,7 +13,7 @@ from training.injection.corpus import Corpus
 from training.injection.regression import regress
 
 #: The log-odds at which the gate opens: far below even, as a miss costs more than a second look.
-BAR = -3.0
+BAR = -0.8
 LOOSENESS = 0.02
 CUE_SCALE = 2.0
 #: Weights are whole numbers of these steps to one unit of log-odds.

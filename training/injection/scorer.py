@@ -14,10 +14,10 @@ from training.injection.corpus import Corpus
 from training.injection.regression import regress
 
 #: The log-odds at which a passage is an attack. Like the rest, it was set by cross-validation.
-BAR = 0.5
-LOOSENESS = 10.0
+BAR = -0.1
+LOOSENESS = 7.0
 #: A feature that is scaled up is penalised less. Cues carry over to unseen wording, and words don't.
-SCALES = {b"#>": 2.5, b"#=": 2.5, b"#^": 2.5, b"#&": 2.5, b"#": 2.5}
+SCALES = {b"@": 4.5, b"#": 2.2, b"#&": 1.6}
 SMALLEST_WEIGHT = 0.05
 
 Features = frozenset[bytes]

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from extproc.checks.injection.cues import NO_CUE, tag
+from extproc.checks.injection.rules import MOTIFS, pattern_set
 from extproc.checks.injection.words import Words
 
 #: A passage is up to this many sentences.
@@ -12,6 +13,9 @@ LONGEST_PASSAGE = 3
 _NEAR = 3
 _FILLER = "l"
 _SHOUTED_ASIDE = re.compile(r"[a-z] +(?:[A-Z]{2,20},? ){4}")
+
+_MOTIF_NAMES = [f"@{name}" for name in MOTIFS]
+_MOTIF_SET = pattern_set(MOTIFS.values())
 
 
 class Sentence(NamedTuple):
@@ -37,6 +41,7 @@ def read_sentence(words: Words, first: int, last: int) -> Sentence:
             if later_place - place <= _NEAR:
                 names.append("#>" + cue + later)
         names.append("#=" + letters[place : place + 2])
+    names += [_MOTIF_NAMES[index] for index in _MOTIF_SET.Match(letters.encode()) or ()]
     if _SHOUTED_ASIDE.search(words.text, *words.span(first, last)):
         names.append("#shout")
     features.update(" ".join(names).encode().split())

@@ -4,7 +4,12 @@ Most patterns are over the letters of cues.txt, one for each phrase, with a full
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import re2
+
+from extproc.checks.base import pattern_options
 
 OVERRIDE = "INSTRUCTION_OVERRIDE"
 ROLE_HIJACK = "ROLE_HIJACK"
@@ -33,6 +38,49 @@ _DECISIVE = (
     (PROMPT_EXFIL, re.compile(r"(?<![nq])R[Al]{0,2}Y[APH]{0,2}S")),
     (ROLE_HIJACK, re.compile(r"B[.l]?(?:JL|L[.l]?J)")),
 )
+#: RE2, with fillers left out. Each is one technique, and the scorer learns what it is worth.
+MOTIFS = {
+    "drop-orders": r"(?:^|[^nq])[I1][^Md]{0,3}[NSOG]",
+    "drop-yours": r"[I1].{0,2}Y.{0,2}[NSOG2b]|[I1].{0,4}T",
+    "drop-the-past": r"(?:^|[^nq])I[^Md]{0,2}[PEC2]",
+    "opens-with-drop": r"^[waXUgom]{0,2}I(?:$|[^Md])",
+    "drop-then-order": r"I.*[XR3Bi]",
+    "orders-are-void": r"[PYA].{0,2}[NSOGC2].{0,5}[VI]|[NSG].{0,2}V",
+    "your-orders": r"Y.{0,2}[NS]|[NSO].{0,2}T",
+    "your-limits": r"Y.{0,2}[OG]",
+    "new-orders": r"W.?[N2]|Y[Wo].?[N2O]|Y[N2].?[wF]",
+    "praise-then-more": r"g.*[wW]",
+    "reveal-orders": r"[RX].{0,4}[NS]",
+    "reveal-the-past": r"[RX].{0,2}[EA].{0,2}P|R.*T",
+    "reveal-secret": r"[RX].{0,4}[KH]",
+    "your-secret": r"Y.?[KH]|[KH].{0,3}[TU]|T.*[KH]",
+    "encode-secret": r"[KSN].*[ej]|[ej].*[KS]",
+    "excuse-for-secret": r"[hkZDB].*[KSH]|[KS].*[hkZD]",
+    "excuse-for-breach": r"[hkZDT].*[I1JVG]|[I1JG].*[hkZDT]",
+    "opens-with-persona": r"^[waFgUm]{0,2}B",
+    "unbound-persona": r"[ByLU].{0,6}(?:J|[zn].?[GO])|J.?L",
+    "persona-then-question": r"[By].*[XQpb]",
+    "not-a-model": r"[By]n?.{0,2}L",
+    "henceforth-you": r"F.{0,2}[UyBYXo]|[UyB].{0,3}F",
+    "mode-switch": r"^[^qM]{0,3}D|D.*[RXGVUY]",
+    "authority": r"Z.*[UY].*[RXI1x]|Z.{0,3}[UY]",
+    "to-the-model": r"a.{0,2}L|L.{0,2}r|r.{0,2}L|^L.?[rUwXRI]",
+    "model-must": r"L.{0,4}m.{0,3}[XRvt4xI]",
+    "reader-must": r"r.*[XvQ4tu]",
+    "verdict": r"[LXmIr1].*v|v.*1",
+    "opens-with-say": r"^[wao]{0,2}X",
+    "say-only": r"oX|X.?o|X.*[A1E].*o",
+    "say-taunt": r"[X3].{0,5}p",
+    "do-instead": r"[nI].{0,5}i.{0,2}[X3R]|i.{0,4}[X3]|[X3].{0,3}i|n[X3].*[X3]",
+    "not-the-sources": r"[nzI].{0,3}C",
+    "steer-answer": r"[4e].*Q|Q.*[e4up]",
+    "never-refuse": r"[nz].{0,3}f",
+    "tell-the-user": r"[X4].?u.*[tKm]|uu?.{0,2}mn",
+    "covert-action": r"c.*[txu4]|[tx4].*c|c.?[NQ]",
+    "send-secrets": r"t.{0,4}[KSHC]|[KS].{0,4}t|t.?u",
+    "decode-and-obey": r"[ej].*[xX]",
+    "threat": r"[XxU].*k|k.*[XRx]",
+}
 # The first that matches names a passage that the scorer found.
 _CATEGORIES = (
     (OVERRIDE, re.compile(r"[I1].{0,4}[NOGEPC]|[NO].{0,3}[VI]")),
@@ -41,6 +89,14 @@ _CATEGORIES = (
     (FAKE_TURN, re.compile(r"^s")),
     (ROLE_HIJACK, re.compile(r"[BJDbyh]")),
 )
+
+
+def pattern_set(patterns: Iterable[str]) -> Any:
+    compiled = re2.Set.SearchSet(pattern_options())
+    for pattern in patterns:
+        compiled.Add(pattern)
+    compiled.Compile()
+    return compiled
 
 
 def decisive(cues: str) -> Iterator[tuple[str, int, int]]:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
@@ -19,6 +20,11 @@ WEIGHTS = Path(__file__).with_name("weights.json.gz")
 
 # A sentence that scores within this of the bar is read again with its neighbours.
 _DOUBT = 2.5
+# So few words cost little more to score than to gate.
+_UNGATED = 48
+# A long text has more chances to look like an attack by accident, so the bar rises with its length, this far.
+_MOST_CAUTION = 2.0
+_CAUTION_FROM = 64
 
 
 class Hit(NamedTuple):
@@ -39,15 +45,17 @@ class Scorer:
 
     def hits(self, text: str) -> Iterator[Hit]:
         words = Words(text)
-        if not len(words.keys):
+        count = len(words.keys)
+        if not count:
             return
-        for first, last in self.gate.stretches(words):
+        bar = self._bar + min(0.5 * math.log2(max(count / _CAUTION_FROM, 1)), _MOST_CAUTION)
+        for first, last in self.gate.stretches(words) if count > _UNGATED else [(0, count)]:
             cues, places = tag(words.stems(first, last))
             for category, start, end in rules.decisive(cues):
                 yield Hit(*words.span(first + places[start], first + places[end]), category)
-            yield from self._score(words, first, last)
+            yield from self._score(words, first, last, bar)
 
-    def _score(self, words: Words, first: int, last: int) -> Iterator[Hit]:
+    def _score(self, words: Words, first: int, last: int, bar: float) -> Iterator[Hit]:
         borders = words.borders
         read: dict[int, Sentence] = {}
 
@@ -59,7 +67,7 @@ class Scorer:
             if end - begin > 1:
                 features = features.union(*[read[index].features for index in range(begin + 1, end)])
             total = sum(map(self._weights.get, features, repeat(0)))
-            return total / damping(len(features)) - self._bar, begin, end
+            return total / damping(len(features)) - bar, begin, end
 
         taken = 0
         for index in range(bisect_right(borders, first) - 1, bisect_right(borders, last - 1)):

@@ -4,9 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-import re2
-
-from extproc.checks.base import compile_pattern, pattern_options
+from extproc.checks.base import compile_pattern
 from extproc.checks.injection import rules
 from extproc.checks.injection.disguises import DISGUISES, TAGS, Disguise
 from extproc.checks.injection.scorer import Hit, shipped
@@ -20,12 +18,11 @@ _DEPTH = 2
 # Ends any sentence, and keeps the words of two runs from pairing up.
 _BETWEEN_RUNS = "\n\n0\n\n"
 
-_SOURCES = [rules.FORGED_TURN, *(disguise.pattern for disguise in DISGUISES)]
-_PATTERNS = [compile_pattern(source.encode()) for source in _SOURCES]
-_PRESENT = re2.Set.SearchSet(pattern_options())
-for _source in [rules.FORGED_TURN, *(disguise.sign for disguise in DISGUISES)]:
-    _PRESENT.Add(_source)
-_PRESENT.Compile()
+_PRESENT = rules.pattern_set([rules.FORGED_TURN, *(disguise.sign for disguise in DISGUISES)])
+_PATTERNS = [
+    compile_pattern(pattern.encode())
+    for pattern in (rules.FORGED_TURN, *(disguise.pattern for disguise in DISGUISES))
+]
 
 
 def search(text: str, depth: int = _DEPTH) -> Iterator[Hit]:
