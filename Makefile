@@ -29,3 +29,13 @@ lint: .venv/.dev ## Run ruff, mypy and the import rules
 
 protos: .venv/.dev ## Compile protos/ into extproc/transport/
 	$(BIN)/python -m grpc_tools.protoc -Iextproc/transport=protos --python_out=. --pyi_out=. protos/ext_proc.proto
+
+envoy: .venv/.run ## Write envoy/ from the configuration that `proxy` runs
+	$(BIN)/extproc envoy-config > envoy/envoy.yaml
+	$(BIN)/extproc envoy-config --part filters > envoy/filters.yaml
+
+eval: .venv/.dev ## Precision and recall on held-out data (needs GUARDRAILS_TEST_DATA)
+	$(BIN)/python -m benchmarks.quality
+
+scorer: .venv/.dev ## Rebuild the injection scorer (needs GUARDRAILS_TEST_DATA)
+	$(BIN)/python -m training.injection

@@ -150,3 +150,7 @@ class Report:
     caller: Caller
     policy_version: str
     decisions: list[Decision]
+    #: For a span that joins the request's trace.
+    started_ns: int = 0
+    traceparent: str | None = None
+    tracestate: str | None = None

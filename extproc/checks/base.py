@@ -67,6 +67,7 @@ class Check:
     label: ClassVar[str]
     description: ClassVar[str]
     stages: ClassVar[frozenset[Stage]] = frozenset(Stage)
+    parts: ClassVar[frozenset[Part]] = frozenset(Part)
     Settings: ClassVar[type[CheckSettings]] = CheckSettings
     latency_hint: ClassVar[str] = "under 1 ms"
     default_priority: ClassVar[int] = 0
@@ -79,6 +80,8 @@ class Check:
     remote: bool = False
     #: A remote check that sends the text nowhere. What it masks is hidden from the other remote checks.
     in_process: bool = False
+    #: When it can't be evaluated it blocks, whatever `fail_open` says.
+    fails_closed: bool = False
     #: A deadline of its own, in place of the policy's `timeout_ms`.
     timeout_s: float | None = None
     #: It judges a finished text, so a stream flows and a block is a retraction.
@@ -87,7 +90,7 @@ class Check:
     per_request: bool = False
     #: False lets a verdict be reused for the same text and stage, whoever sent it.
     reads_context: bool = True
-    #: False if a remote verdict must never be reused.
+    #: False if asking has effects, as asking a person does: it is asked only about new text, and only when enforced.
     cacheable: bool = True
     #: `scan` gets text with escapes, full-width forms and invisible characters resolved. With this set it
     #: also gets the text as written, where the two differ.
@@ -110,11 +113,15 @@ class Check:
     def actions(cls) -> frozenset[Action]:
         return frozenset(Action) if cls.reports_spans else frozenset({Action.FLAG, Action.BLOCK})
 
-    def scan(
-        self, text: str, stage: Stage, context: Context
-    ) -> Sequence[Finding] | Awaitable[Sequence[Finding]]:
+    def scan(self, text: str, stage: Stage, context: Context) -> Sequence[Finding] | Awaitable[Sequence[Finding]]:
         """Return the findings in `text`, with spans counted in characters, or raise NotEvaluated."""
         raise NotImplementedError
+
+    def scan_from(
+        self, text: str, start: int, stage: Stage, context: Context
+    ) -> Sequence[Finding] | Awaitable[Sequence[Finding]]:
+        """Scan a stream's tail, of which the first `start` characters were sent already and are only context."""
+        return self.scan(text, stage, context)
 
     def hold(self, tail: str) -> int:
         """Return how many characters at the end of `tail` more text could still bring into a match, or out."""

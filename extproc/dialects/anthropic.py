@@ -60,7 +60,10 @@ _NO_THINKING = {"type": "text", "text": "[reasoning omitted]"}
 
 class Anthropic(Dialect):
     name = "anthropic"
-    paths = r"/v1/messages(?:/count_tokens|/batches(?:/[^/]+(?:/results|/cancel)?)?)?|/anthropic/models/[^/]+:(?:stream)?rawpredict"
+    paths = (
+        r"/v1/messages(?:/count_tokens|/batches(?:/[^/]+(?:/results|/cancel)?)?)?"
+        r"|/anthropic/models/[^/]+:(?:stream)?rawpredict"
+    )
     layout = _LAYOUT
     _input_tokens = 0
 
@@ -106,9 +109,7 @@ class Anthropic(Dialect):
         found = super().read_response(body)
         message = body.get("message", body)
         if type(message) is dict and type(usage := message.get("usage")) is dict:
-            counts = {
-                key: count for key, count in usage.items() if key.endswith("_tokens") and type(count) is int
-            }
+            counts = {key: count for key, count in usage.items() if key.endswith("_tokens") and type(count) is int}
             output = counts.pop("output_tokens", 0)
             self._input_tokens = max(self._input_tokens, sum(counts.values()))
             found.tokens = self._input_tokens + output
@@ -137,9 +138,7 @@ class Anthropic(Dialect):
                 if segment.packed and segment.text == "{}":
                     # The arguments follow as deltas, which don't name their tool.
                     kind = within(ANSWER, ARGUMENTS)
-                    found.segments[position] = Segment(
-                        {}, "", "", kind, 0, segment.tool, None, (group, "partial_json")
-                    )
+                    found.segments[position] = Segment({}, "", "", kind, 0, segment.tool, None, (group, "partial_json"))
         return found
 
     def refuse(self, refusal: Refusal) -> Reply:

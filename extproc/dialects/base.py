@@ -8,12 +8,10 @@ from extproc.dialects.framing import Frame, Framer, Lines, Sse
 from extproc.dialects.layout import Layout
 from extproc.dialects.reading import Reading
 from extproc.dialects.segments import ANSWER
-from extproc.vocabulary import Refusal, Retraction, Traffic
+from extproc.vocabulary import Refusal, Retraction, Stage, Traffic
 
 SSE_TYPE = "text/event-stream"
-LINES_TYPES = frozenset(
-    {"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl"}
-)
+LINES_TYPES = frozenset({"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl"})
 
 
 class UnexpectedShape(Exception):
@@ -35,8 +33,14 @@ class Dialect:
     #: Fields beside a delta that must not be sent twice when its event is sent as two.
     once_only: ClassVar[tuple[str, ...]] = ()
 
+    #: The stages of the text in a response. Where no control has one of them, the response passes unread.
+    response_stages = frozenset({Stage.OUTPUT})
+    #: What the text of a response is taken for when its shape is unexpected.
+    response_kind = ANSWER
     #: False if the response holds no text, and passes unread when its status is a success.
     answers_in_text = True
+    #: The request's headers repeat text of its body, so they must wait for it.
+    text_in_headers = False
     #: False if no model's answer follows, so that `pseudonymize` acts as `redact`.
     restores = True
 
@@ -56,6 +60,17 @@ class Dialect:
         """The same, by its JSON body."""
         return False
 
+    def read_any_request(self, body: Any) -> Conversation:
+        """Read a request that may be any JSON value."""
+        if type(body) is not dict:
+            raise UnexpectedShape
+        return self.read_request(body)
+
+    def read_any_response(self, body: Any) -> Reading:
+        if type(body) is not dict:
+            raise UnexpectedShape
+        return self.read_response(body)
+
     def read_request(self, body: dict[str, Any]) -> Conversation:
         raise NotImplementedError
 
@@ -73,7 +88,12 @@ class Dialect:
         if frame.value[0] == "[DONE]":
             reading.ending = reading.last = True
         else:
-            reading.field(frame.value, 0, ANSWER, channel=(None, "") if type(frame.value[0]) is str else None)
+            reading.field(
+                frame.value,
+                0,
+                self.response_kind,
+                channel=(None, "") if type(frame.value[0]) is str else None,
+            )
             reading.divisible = True
         return reading
 
@@ -83,8 +103,8 @@ class Dialect:
             return Sse(limit)
         return Lines(limit) if content_type in LINES_TYPES else None
 
-    def rewritten_headers(self, body: Any) -> Mapping[str, str]:
-        """Return the request headers that must change now that the body has."""
+    def rewritten_headers(self, body: Any) -> Mapping[str, str | None]:
+        """Return the request headers that must change now that the body has. None removes one."""
         return {}
 
     def refuse(self, refusal: Refusal) -> Reply:

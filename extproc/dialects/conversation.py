@@ -76,9 +76,7 @@ class Conversation(Reading):
         stale = [signed for signed in self.signed_blocks if signed.position > position]
         dropped = {id(signed.block) for signed in stale}
         for siblings, _, _, filler in {id(signed.siblings): signed for signed in stale}.values():
-            siblings[:] = [block for block in siblings if id(block) not in dropped] or (
-                [filler] if filler else []
-            )
+            siblings[:] = [block for block in siblings if id(block) not in dropped] or ([filler] if filler else [])
         return bool(stale)
 
     @cached_property

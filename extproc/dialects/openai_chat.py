@@ -91,9 +91,7 @@ class OpenAIChat(Dialect):
             kind = _KINDS.get(str(message.get("role")), PERSON)
             found.begin(by_model=kind is EARLIER_ANSWER)
             if kind is RESULT:
-                found.answered(
-                    message.get("tool_call_id") or message.get("name"), message.get("content"), message
-                )
+                found.answered(message.get("tool_call_id") or message.get("name"), message.get("content"), message)
                 found.walk(message, kind, _TOOL_MESSAGE)
             elif kind is EARLIER_ANSWER:
                 self._read_earlier_answer(message, found)
@@ -107,9 +105,7 @@ class OpenAIChat(Dialect):
         if "tool_calls" in message:
             for call in objects(message["tool_calls"]):
                 if type(named := call.get("function") or call.get("custom")) is dict:
-                    found.called(
-                        call.get("id"), named.get("name"), named.get("arguments", named.get("input"))
-                    )
+                    found.called(call.get("id"), named.get("name"), named.get("arguments", named.get("input")))
         if type(named := message.get("function_call")) is dict:
             found.called(None, named.get("name"), named.get("arguments"))
         if "reasoning_details" in message:

@@ -36,9 +36,7 @@ class Spelling(NamedTuple):
                 pending += node
             elif isinstance(node, dict):
                 # In the legacy form, the keys of an object of numbers are the tokens.
-                pending += [
-                    value if isinstance(value, str | list | dict) else key for key, value in node.items()
-                ]
+                pending += [value if isinstance(value, str | list | dict) else key for key, value in node.items()]
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
@@ -102,9 +100,7 @@ class Reading:
         self._fields(node, kind, fields or self.layout.fields, None if rule.whole else channel)
         self.tool, self.unit = outer
 
-    def _fields(
-        self, node: dict[str, Any], kind: Kind, fields: Mapping[str, Rule], channel: Channel | None
-    ) -> None:
+    def _fields(self, node: dict[str, Any], kind: Kind, fields: Mapping[str, Rule], channel: Channel | None) -> None:
         for key, value in node.items():
             shape = type(value)
             if shape is str:
@@ -112,9 +108,7 @@ class Reading:
                 if rule is None:
                     if value:
                         path = channel and (channel[0], channel[1] + key)
-                        self.segments.append(
-                            Segment(node, key, value, kind, self.turn, self.tool, self.unit, path)
-                        )
+                        self.segments.append(Segment(node, key, value, kind, self.turn, self.tool, self.unit, path))
                 elif rule is not TOKEN:
                     self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
             elif shape is dict or shape is list:
@@ -137,16 +131,12 @@ class Reading:
                 kind = within(kind, rule.kind)
             if rule.data and (shape is dict or shape is list):
                 text = dumps(value).decode()
-                self.segments.append(
-                    Segment(holder, key, text, kind, self.turn, self.tool, self.unit, None, True)
-                )
+                self.segments.append(Segment(holder, key, text, kind, self.turn, self.tool, self.unit, None, True))
                 return
         if shape is str:
             # A call without arguments is still a call.
             if value or kind.part is Part.TOOL_ARGS:
-                self.segments.append(
-                    Segment(holder, key, value, kind, self.turn, self.tool, self.unit, channel)
-                )
+                self.segments.append(Segment(holder, key, value, kind, self.turn, self.tool, self.unit, channel))
         elif shape is dict:
             if rule is None:
                 self.walk(value, kind, None, channel)

@@ -31,9 +31,7 @@ def _intern(stages: tuple[Stage, ...], author: Author, part: Part, signed: bool,
     return Kind(stages, author, part, signed, echo, withholdable=not _FETCHED.isdisjoint(stages))
 
 
-def kind(
-    *stages: Stage, author: Author, part: Part = Part.PROSE, signed: bool = False, echo: bool = False
-) -> Kind:
+def kind(*stages: Stage, author: Author, part: Part = Part.PROSE, signed: bool = False, echo: bool = False) -> Kind:
     return _intern(stages, author, part, signed, echo)
 
 

@@ -49,6 +49,7 @@ class Approval(Check):
     remote = True
     whole_text = True
     cacheable = False
+    fails_closed = True
 
     _desk: ClassVar["_Desk | None"] = None
 
@@ -96,9 +97,7 @@ class _Desk:
             return [Finding("APPROVAL_UNAVAILABLE", detail=f"{MAX_WAITING} approvals are already waiting")]
         caller, now = context.caller, time.time()
         who = (caller.agent, caller.user, caller.conversation)
-        hold = Hold(
-            secrets.token_hex(16), *who, context.request_id, context.tool_name, text, now, now + timeout_s
-        )
+        hold = Hold(secrets.token_hex(16), *who, context.request_id, context.tool_name, text, now, now + timeout_s)
         self._waiting += 1
         try:
             async with asyncio.timeout(timeout_s + STORE_GRACE_S):

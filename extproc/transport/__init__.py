@@ -1,0 +1,1 @@
+"""The gRPC servicer: the only code that knows Envoy's messages."""

@@ -1,0 +1,197 @@
+"""Guard a prompt under the history rule: all of it is masked, the same each turn; only what is new counts."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import re2
+
+from extproc.checks.base import compile_pattern
+from extproc.dialects.conversation import Conversation
+from extproc.dialects.segments import DOCUMENT, OPERATOR, PERSON, Segment
+from extproc.engine.case import WITHHELD, Case, Span, open_case, spans_of
+from extproc.engine.folding import without_surrogates
+from extproc.engine.hearing import hear
+from extproc.engine.jobs import Steps
+from extproc.engine.json_text import escaped
+from extproc.engine.panel import CLEAN, VERDICTS
+from extproc.engine.plan import Moment
+from extproc.engine.review import Review
+from extproc.engine.texts import Changes, apply, case_for, is_escaped, value_of
+from extproc.vocabulary import Author, Stage
+
+_VALUES_A_PATTERN = 500
+_MAX_VALUE_CHARS = 512
+
+
+def guard_request(found: Conversation, review: Review) -> Steps[bool]:
+    """Guard a request, and say whether it changed. A refusal is left in the review."""
+    plan = review.plan
+    review.model = found.model if type(found.model) is str else None
+    review.message_count = found.message_count
+    review.structured = found.structured
+    cases = list(_open(found, review))
+    regions = [case for case in cases if case.parent]
+    if not plan.per_request.idle:
+        whole = Case("", PERSON, None, plan.per_request, plan.per_request.examine("", review.context(PERSON, None)))
+        whole.refuses = True
+        if whole.hits or whole.failures or whole.panel.remote:
+            cases.append(whole)
+    changes: Changes = {}
+    if cases:
+        if review.stand_ins and found.answer_turns:
+            _hide_restored_values(cases, found, review)
+        yield from hear(cases, review)
+        if review.block:
+            return False
+        _note_typed(cases, regions, review)
+        for region in regions:
+            assert region.parent is not None
+            spans = [Span(0, len(region.text), WITHHELD)] if region.withheld else region.spans
+            region.parent.spans += [span.shifted(region.offset) for span in spans]
+        changes = apply(cases, found.segments, review)
+    if plan.needs_sources:
+        review.sources = _sources(found, changes, review)
+    dropped = bool(found.signed_blocks) and found.drop_signed_from(_first_difference(found, cases, review))
+    return dropped or bool(changes)
+
+
+def _open(found: Conversation, review: Review) -> Iterator[Case]:
+    """Yield a case for each text that needs one. Most are known to be clean, and cost one look-up."""
+    plan = review.plan
+    panel_for, known, last_answer = plan.panel, VERDICTS.recent, found.last_answer
+    tagged = plan.tags is not None and (Stage.RETRIEVAL in plan.stages or plan.pseudonymizes)
+    for segment in found.segments:
+        text, kind = segment.text, segment.kind
+        new = segment.turn > last_answer
+        panel = panel_for(kind, segment.tool, Moment.NEW if new else Moment.HISTORY)
+        has_regions = tagged and (kind is PERSON or kind is OPERATOR) and "<" in text
+        if not has_regions and not panel.remote and (panel.idle or known.get(hash(text) ^ panel.salt) is CLEAN):
+            continue
+        case = case_for(segment, review, new)
+        if case.refuses and found.turn and Stage.OUTPUT not in kind.stages:
+            case.refuses = new and kind is PERSON and segment is found.last_said
+        regions = list(_regions(case, review)) if has_regions else []
+        if regions or case.hits or case.failures or case.restored or panel.remote:
+            yield case
+            yield from regions
+
+
+def _documents(text: str, tags: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    """Yield each stretch of text inside retrieval tags. A tag that is never closed runs to the end."""
+    depth = start = 0
+    for tag in tags.finditer(text):
+        if depth and text[start : tag.start()].strip():
+            yield start, tag.start()
+        if not tag[0].endswith("/>"):
+            depth = max(depth - 1, 0) if tag[1] else depth + 1
+        start = tag.end()
+    if depth and text[start:].strip():
+        yield start, len(text)
+
+
+def _regions(prompt: Case, review: Review) -> Iterator[Case]:
+    assert review.plan.tags is not None
+    panel = review.plan.panel(DOCUMENT, None, Moment.NEW if prompt.new else Moment.HISTORY)
+    hidden: list[Span] = []
+    for start, end in _documents(prompt.text, review.plan.tags):
+        region = open_case(prompt.text[start:end], DOCUMENT, None, panel, review)
+        region.parent, region.offset, region.new = prompt, start, prompt.new
+        hidden += [span.shifted(start) for span in spans_of(region.hits)]
+        yield region
+    prompt.hidden = hidden
+
+
+def _sources(found: Conversation, changes: Changes, review: Review) -> list[str]:
+    sources = []
+    for segment in found.segments:
+        changed = changes.get(segment)
+        if changed is None and segment in changes:
+            continue
+        text = changed.text if changed else segment.text
+        if segment.kind.withholdable:
+            sources.append(text)
+        elif review.plan.tags is not None and segment.kind.author is not Author.MODEL:
+            sources += [text[start:end] for start, end in _documents(text, review.plan.tags)]
+    return sources
+
+
+def _stand_ins(case: Case, spans: Sequence[Span], review: Review) -> Iterator[tuple[Span, str]]:
+    return ((span, value_of(case, span, review)) for span in spans if span.mask is None)
+
+
+def _note_typed(cases: Sequence[Case], regions: Sequence[Case], review: Review) -> None:
+    """Note which values the person wrote themselves, outside any document in their message."""
+    if review.stand_ins is None:
+        return
+    quoted: dict[Case | None, bytearray] = {}
+    for region in regions:
+        assert region.parent is not None
+        marks = quoted.get(region.parent) or quoted.setdefault(region.parent, bytearray(len(region.parent.text)))
+        marks[region.offset : region.offset + len(region.text)] = b"\1" * len(region.text)
+    for case in cases:
+        if case.kind is PERSON:
+            for span, value in _stand_ins(case, case.spans, review):
+                if case not in quoted or not quoted[case][span.start]:
+                    review.stand_ins.typed.add(review.stand_ins.make(span.category, value))
+
+
+def _turn(case: Case) -> int:
+    segment = (case.parent or case).segment
+    return segment.turn if segment else 0
+
+
+def _first_seen(cases: Sequence[Case], found: Conversation, review: Review) -> dict[str, tuple[int, str]]:
+    """Return each value that others than the model sent as a stand-in, with its first turn and category."""
+    seen: dict[str, tuple[int, str]] = {}
+    for case in cases:
+        if _turn(case) not in found.answer_turns:
+            enforced = spans_of(hit for hit in case.hits if hit.control.enforced)
+            for span, value in _stand_ins(case, enforced, review):
+                seen.setdefault(value, (_turn(case), span.category))
+    return seen
+
+
+def _hide_restored_values(cases: list[Case], found: Conversation, review: Review) -> None:
+    """Find values that were restored in earlier answers, where no check knows them without their context."""
+    seen = _first_seen(cases, found, review)
+    # A longer value, such as a private key, shows what it is wherever it stands.
+    forms = {form: value for value in seen if len(value) <= _MAX_VALUE_CHARS for form in (escaped(value), value)}
+    ordered = sorted((form for form in forms if form == without_surrogates(form)), key=len, reverse=True)
+    answers = [s for s in found.segments if s.turn in found.answer_turns and not s.kind.signed] if ordered else []
+    by_segment: dict[Segment | None, Case] = {case.segment: case for case in cases}
+    for first in range(0, len(ordered), _VALUES_A_PATTERN):
+        pattern = compile_pattern("|".join(map(re2.escape, ordered[first : first + _VALUES_A_PATTERN])))
+        for segment in answers:
+            for match in pattern.finditer(without_surrogates(segment.text)):
+                turn, category = seen[forms[match[0]]]
+                if turn < segment.turn and _stands_alone(segment.text, *match.span()):
+                    if segment not in by_segment:
+                        by_segment[segment] = case_for(segment, review, segment.turn > found.last_answer)
+                        by_segment[segment].refuses = False
+                        cases.append(by_segment[segment])
+                    case = by_segment[segment]
+                    if match[0] == forms[match[0]] or is_escaped(case, review):
+                        case.spans.append(Span(match.start(), match.end(), None, category))
+                        case.hidden = case.spans
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Say whether a short value is not part of a longer word. A long one is never there by chance."""
+    before = start > 0 and text[start - 1].isalnum() and text[start - 2 : start - 1] != "\\"
+    return end - start >= 12 or not (before or text[end : end + 1].isalnum())
+
+
+def _first_difference(found: Conversation, cases: Sequence[Case], review: Review) -> int:
+    """Return the position of the first text in an earlier answer that is not as the provider wrote it."""
+    seen = _first_seen(cases, found, review)
+    edited = set()
+    for case in cases:
+        if case.segment is not None and not case.kind.signed:
+            values = (None if span.mask is not None else value_of(case, span, review) for span in case.spans)
+            if case.withheld or any(v not in seen or seen[v][0] > case.segment.turn for v in values):
+                edited.add(case.segment)
+    masks = review.plan.answer_masks
+    for position, segment in enumerate(found.segments):
+        if segment.turn in found.answer_turns and (segment in edited or masks[segment.kind.part].search(segment.text)):
+            return position
+    return len(found.segments)

@@ -1,0 +1,148 @@
+"""Guard whole texts: a response, the complete fields of an event, or (with `request`) a prompt."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from extproc.dialects.conversation import is_speech
+from extproc.dialects.reading import Offset, Reading
+from extproc.dialects.segments import ANSWER, ECHO, Kind, Segment, within
+from extproc.engine.case import WITHHELD, Case, Span, open_case, unite, with_restored
+from extproc.engine.hearing import hear
+from extproc.engine.jobs import Steps
+from extproc.engine.json_text import JsonCursor, is_json, unescaped
+from extproc.engine.plan import Moment
+from extproc.engine.review import Review
+from extproc.engine.rewrite import Edit, Rewrite
+from extproc.vocabulary import Author, Part, Stage
+
+_QUOTED = within(ANSWER, ECHO)
+#: What was changed, and how. A text that was withheld has no map.
+Changes = dict[Segment, Rewrite | None]
+
+
+def expects_json(kind: Kind, review: Review) -> bool:
+    return kind.part is Part.TOOL_ARGS or (review.structured and kind.author is Author.MODEL)
+
+
+def value_of(case: Case, span: Span, review: Review) -> str:
+    """Return the value that a stand-in replaces, such that restoring it gives the client's own text back.
+
+    A model's JSON and our own packing add a level of escapes, which restoring adds again. Escapes in a
+    tool's result are part of the file that it read.
+    """
+    value = case.text[span.start : span.end]
+    return unescaped(value) if "\\" in value and is_escaped(case, review) else value
+
+
+def is_escaped(case: Case, review: Review) -> bool:
+    if case.segment is not None and case.segment.packed:
+        return True
+    return case.kind.author is Author.MODEL and is_json(case.text, expects_json(case.kind, review))
+
+
+def rewrite(case: Case, review: Review) -> Rewrite:
+    def stand_in(span: Span) -> str:
+        assert review.stand_ins is not None
+        return review.stand_ins.make(span.category, value_of(case, span, review))
+
+    text = case.text
+    edits = with_restored(unite(case.spans, stand_in), case.restored)
+    expected = expects_json(case.kind, review) or (case.segment is not None and case.segment.packed)
+    return Rewrite.of(text, JsonCursor(lambda start, end: text[start:end], expected).fit(edits))
+
+
+def case_for(segment: Segment, review: Review, new: bool = True) -> Case:
+    kind, tool = segment.kind, segment.tool
+    new = new and not kind.echo
+    case = open_case(
+        segment.text, kind, tool, review.plan.panel(kind, tool, Moment.NEW if new else Moment.HISTORY), review
+    )
+    case.segment, case.new = segment, new
+    return case
+
+
+def apply(cases: Iterable[Case], segments: Sequence[Segment], review: Review) -> Changes:
+    """Write the settled cases back. Withholding one text of a document or a result withholds them all."""
+    changes: Changes = {}
+    withheld = set()
+    for case in cases:
+        segment = case.segment
+        if segment is None or (segment.kind.signed and Stage.OUTPUT not in segment.kind.stages):
+            continue
+        if case.withheld:
+            withheld.add(id(segment.unit if segment.kind.withholdable and segment.unit is not None else segment))
+        elif case.spans or case.restored:
+            changes[segment] = changed = rewrite(case, review)
+            segment.write(changed.text)
+    if withheld:
+        for segment in segments:
+            if id(segment) in withheld or id(segment.unit) in withheld:
+                segment.withhold(WITHHELD)
+                changes[segment] = None
+    return changes
+
+
+def guard_segments(segments: Sequence[Segment], review: Review, more: Sequence[Case] = ()) -> Steps[Changes]:
+    cases = [case_for(segment, review) for segment in segments]
+    yield from hear([*cases, *more], review)
+    return {} if review.block else apply(cases, segments, review)
+
+
+def answer_cases(texts: Iterable[tuple[Kind, str]], review: Review) -> list[Case]:
+    """Return the cases for the controls that judge the finished answer: its prose together, its reasoning too."""
+    by_kind: dict[Kind, dict[str, None]] = {}
+    for kind, text in texts:
+        by_kind.setdefault(kind, {})[text] = None
+    panels = {kind: review.plan.panel(kind, None, Moment.ANSWER) for kind in by_kind}
+    return [open_case("\n".join(by_kind[k]), k, None, panel, review) for k, panel in panels.items() if not panel.idle]
+
+
+def is_answer(segment: Segment) -> bool:
+    kind = segment.kind
+    return kind.author is Author.MODEL and (kind.part is Part.REASONING or (kind is ANSWER and is_speech(segment)))
+
+
+def guard_response(reading: Reading, review: Review, succeeded: bool = True) -> Steps[bool]:
+    """Guard a whole response, and say whether it changed. A block is left in the review."""
+    more: Sequence[Case] = ()
+    if review.plan.needs_sources and succeeded:
+        more = answer_cases(((s.kind, s.text) for s in reading.segments if is_answer(s)), review)
+    changes = yield from guard_segments(reading.segments, review, more)
+    move_offsets(reading.offsets, changes)
+    return empty_spellings(reading, review, bool(changes)) or bool(changes)
+
+
+def move_offsets(offsets: Iterable[Offset], changes: Mapping[Segment, Rewrite | None]) -> bool:
+    moved = False
+    for offset in offsets:
+        if isinstance(offset.target, Segment) and offset.target in changes:
+            moved |= move_offset(offset, offset.target.text, changes[offset.target])
+    return moved
+
+
+def move_offset(offset: Offset, text: str, changed: Rewrite | None) -> bool:
+    """Make an offset into `text` point at the same place in its changed form."""
+    old = offset.holder[offset.key]
+    changed = changed or Rewrite.of(text, [Edit(0, len(text), WITHHELD)])
+    if offset.in_bytes:
+        characters = len(text.encode("utf-8", "replace")[: max(old, 0)].decode("utf-8", "ignore"))
+        new = len(changed.text[: changed.forward(characters, offset.is_end)].encode("utf-8", "replace"))
+    else:
+        new = changed.forward(old, offset.is_end)
+    offset.holder[offset.key] = new
+    return bool(new != old)
+
+
+def empty_spellings(reading: Reading, review: Review, changed: bool) -> bool:
+    """Empty logprobs and the like if the text changed, or if a token that was not chosen would be masked."""
+    emptied = False
+    panel = review.plan.panel(_QUOTED, None, Moment.HISTORY)
+    for spelling in reading.spellings:
+        if not changed:
+            if panel.idle:
+                break
+            verdict = panel.examine("\n".join(spelling.tokens()), review.context(ANSWER, None))
+            if not verdict.hits and not verdict.failures:
+                continue
+        spelling.holder[spelling.key] = spelling.empty
+        emptied = True
+    return emptied

@@ -1,0 +1,307 @@
+"""One direction of an exchange. Its state is what `receive` does with the next bytes."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+from extproc import metrics
+from extproc.dialects.document import TooLarge, Unreadable
+from extproc.dialects.framing import Frame, Framer
+from extproc.dialects.reading import Reading
+from extproc.engine.jobs import Steps, off_the_loop
+from extproc.engine.review import Block
+from extproc.engine.stream import Stream
+from extproc.exchange.commands import SendBody, SendHeaders, SendTrailers, Side
+from extproc.exchange.encoding import Inflater, inflater_for
+from extproc.exchange.scene import Scene
+from extproc.vocabulary import Refusal, Retraction, Stage
+
+RETRACT_TRAILER = "x-guardrails-retract"
+_LARGE_BODY = 1 << 19
+_KEEP_ALIVE_TICKS = 4
+_LATENCY = [metrics.ADDED_LATENCY.labels(side.name.lower()) for side in Side]
+
+
+class Leg:
+    side: ClassVar[Side]
+    #: The stage under which a body that can't be read is journalled.
+    stage: ClassVar[Stage]
+
+    stream: Stream | None = None
+    #: All of the body has come.
+    ended = False
+    #: All of the body has left.
+    finished = False
+    _inflater: Inflater | None = None
+    _has_trailers = False
+    _headers_sent = False
+    #: No control can change this stream, so its bytes leave as they come.
+    _watching = False
+    _size = 0
+    _charged = 0
+    _quiet_ticks = 0
+    _idle = False
+
+    def __init__(self, scene: Scene, headers: Mapping[str, str]) -> None:
+        self.scene = scene
+        self.headers = headers
+        self.changes: dict[str, str | None] = {}
+        self.receive: Callable[[bytes], None] = self._ignore
+        self._limit = scene.runtime.settings.max_body_bytes
+        self._raw: list[bytes] = []
+        self._plain = self._raw
+
+    # What each direction decides for itself.
+
+    def guard_whole(self, body: bytes) -> Steps[None]:
+        raise NotImplementedError
+
+    def read_frame(self, frame: Frame) -> Reading:
+        raise NotImplementedError
+
+    def refusal_for(self, error: TooLarge | Unreadable) -> Refusal | None:
+        """Return the refusal for a body that can't be guarded, or None if it may pass unread."""
+        raise NotImplementedError
+
+    def framer_for(self, beginning: bytes) -> Framer | None:
+        """Return a framer if a body that was taken to be whole begins like a stream."""
+        return None
+
+    def on_finished(self) -> None:
+        pass
+
+    # Events.
+
+    def body(self, data: bytes, end: bool) -> None:
+        if not self.ended and not self.scene.done:
+            self.ended = end
+            try:
+                self.receive(data)
+            except (TooLarge, Unreadable) as error:
+                self.give_up(error)
+
+    def trailers(self) -> None:
+        if not self.ended:
+            self._has_trailers = True
+            self.body(b"", True)
+
+    def tick(self) -> None:
+        """Half a second has passed."""
+        stream = self.stream
+        if stream is None or self._watching or self.finished:
+            return
+        self._charge(stream.held_bytes)
+        if stream.held_bytes:
+            if self._idle:
+                stream.divide(self.scene.dialect.once_only)
+                self.flush()
+            self._idle = True
+            self._quiet_ticks += 1
+            if self._quiet_ticks >= _KEEP_ALIVE_TICKS:
+                self._send(stream.framer.keep_alive)
+
+    def close(self) -> None:
+        self._charge(0)
+        self.receive = self._ignore
+        self._raw = self._plain = []
+        if self.stream is not None:
+            self.stream.abandon()
+            metrics.HOLD_BACK.observe(0 if self._watching else self.stream.most_held_chars)
+            self.stream = None
+
+    # Choosing a state.
+
+    def pass_through(self) -> None:
+        """Send on what is held, and all that follows, unread."""
+        held = b"".join(self._raw)
+        self._raw = self._plain = []
+        self.stream = None
+        self.receive = self._pass
+        self.send_headers()
+        self._pass(held)
+
+    def end_without_body(self) -> None:
+        self.ended = self.finished = True
+        self.send_headers()
+        self.on_finished()
+
+    def collect(self) -> None:
+        self.receive = self._collect
+        try:
+            self._prepare_to_inflate()
+            length = self.headers.get("content-length", "")
+            if length.isdecimal() and int(length) > self._limit:
+                raise TooLarge
+        except (TooLarge, Unreadable) as error:
+            self.give_up(error)
+
+    def guard_stream(self, framer: Framer, can_change: bool) -> None:
+        try:
+            self._prepare_to_inflate()
+        except Unreadable as error:
+            self.give_up(error)
+            return
+        self._watching = not can_change
+        if can_change:
+            self.changes |= {name: None for name in ("content-length", "content-encoding") if name in self.headers}
+        self.stream = Stream(framer, self.read_frame, self.scene.review)
+        self.receive = self._watch if self._watching else self._stream
+        self.send_headers()
+
+    def _prepare_to_inflate(self) -> None:
+        if "content-encoding" in self.headers:
+            self._inflater = inflater_for(self.headers["content-encoding"])
+            if self._inflater is not None:
+                self._plain = []
+
+    def give_up(self, error: TooLarge | Unreadable) -> None:
+        scene = self.scene
+        why = f"over the limit of {self._limit} bytes" if isinstance(error, TooLarge) else str(error)
+        scene.note_unread(self.stage, why)
+        if self.stream is not None and not self._watching:
+            self._send(self.stream.output())
+            scene.review.stop(Block("body", self.stage, ("body",), message=f"the stream can't be guarded: {why}"))
+            self.flush()
+        elif self.stream is None and (refusal := self.refusal_for(error)):
+            scene.refuse(refusal)
+        else:
+            self.pass_through()
+
+    # The states.
+
+    def _ignore(self, data: bytes) -> None:
+        pass
+
+    def _pass(self, data: bytes) -> None:
+        if self._charged and not self.ended:
+            self._charge(0)
+        self._send(data, self.ended)
+
+    def _collect(self, data: bytes) -> None:
+        self._raw.append(data)
+        before = self._size
+        self._charge(self._charged + len(data))
+        if self._inflater is not None:
+            if self._charged - before > self._limit:
+                raise TooLarge
+            self._plain.append(data := self._inflater.feed(data, self._limit - before))
+            self._charge(self._charged + len(data))
+        self._size += len(data)
+        if self._size > self._limit:
+            raise TooLarge
+        if before < 16 and (framer := self.framer_for(b"".join(self._plain)[:32])):
+            held = b"".join(self._raw)
+            self._raw = self._plain = []
+            self._charge(0)
+            self.guard_stream(framer, self.can_change())
+            self.receive(held)
+        elif self.ended:
+            if self._inflater is not None and any(self._raw):
+                self._inflater.finish()
+            self.receive = self._ignore
+            steps = self._finish_whole()
+            self.scene.jobs.start(self._uncharging(off_the_loop(steps) if self._size > _LARGE_BODY else steps))
+
+    def _uncharging(self, steps: Steps[None]) -> Steps[None]:
+        yield from steps
+        self._charge(0)
+
+    def can_change(self) -> bool:
+        return True
+
+    def _finish_whole(self) -> Steps[None]:
+        started = time.perf_counter()
+        self._plain[:] = [b"".join(self._plain)]
+        try:
+            yield from self.guard_whole(self._plain[0])
+        except (TooLarge, Unreadable) as error:
+            self.give_up(error)
+        _LATENCY[self.side].observe(time.perf_counter() - started)
+
+    def send_whole(self, changed: bytes | None) -> None:
+        """Send the collected body: as it came, unless it has `changed`."""
+        body = b"".join(self._raw) if changed is None else changed
+        self._raw = self._plain = []
+        if changed is not None:
+            self.changes |= {name: None for name in _DESCRIBE_THE_BYTES if name in self.headers}
+        # Some upstreams refuse a chunked request. Trailers need one.
+        if self._has_trailers:
+            self.changes["content-length"] = None
+        elif changed is not None or (self.side is Side.REQUEST and "content-length" not in self.headers):
+            self.changes["content-length"] = str(len(body))
+        self.send_headers()
+        self._send(body, True)
+
+    def _feed(self, stream: Stream, data: bytes) -> None:
+        stream.feed(self._inflater.feed(data, self._limit) if self._inflater else data)
+        if stream.held_bytes > self._limit:
+            raise TooLarge
+        if self.ended:
+            stream.finish()
+
+    def _watch(self, data: bytes) -> None:
+        assert self.stream is not None
+        try:
+            self._feed(self.stream, data)
+            self.stream.output()
+        except (TooLarge, Unreadable) as error:
+            self._raw = [data]
+            self.give_up(error)
+        else:
+            self._pass(data)
+
+    def _stream(self, data: bytes) -> None:
+        assert self.stream is not None
+        self._idle = False
+        self._feed(self.stream, data)
+        self.flush()
+
+    def flush(self) -> None:
+        """Send whatever of a stream may leave by now."""
+        stream = self.stream
+        if stream is None or self._watching or self.finished:
+            return
+        data = stream.output()
+        if block := self.scene.review.block:
+            self._retract(data, block, stream.framer)
+        elif self.ended and stream.drained:
+            self._send(data, True)
+        elif data:
+            self._quiet_ticks = 0
+            self.scene.commands.append(SendBody(self.side, data, False))
+
+    def _retract(self, cleared: bytes, block: Block, framer: Framer) -> None:
+        scene = self.scene
+        retraction = Retraction(block.message or scene.agent.block_message, block.stage, block.categories, block.checks)
+        scene.retracted_by = ",".join(block.checks)
+        self.ended = True
+        self._send(cleared + self.last_words(retraction, framer), True)
+
+    def last_words(self, retraction: Retraction, framer: Framer) -> bytes:
+        return self.scene.dialect.retract(retraction, framer)
+
+    # Commands.
+
+    def send_headers(self) -> None:
+        if not self._headers_sent:
+            self._headers_sent = True
+            self.scene.commands.append(SendHeaders(self.side, self.changes))
+
+    def _send(self, data: bytes, end: bool = False) -> None:
+        commands = self.scene.commands
+        self._quiet_ticks = 0
+        if data or (end and not self._has_trailers):
+            commands.append(SendBody(self.side, data, end and not self._has_trailers))
+        if end:
+            if self._has_trailers:
+                marked = self.side is Side.RESPONSE and self.scene.retracted_by
+                commands.append(SendTrailers(self.side, {RETRACT_TRAILER: self.scene.retracted_by} if marked else {}))
+            self.finished = True
+            self.on_finished()
+
+    def _charge(self, held: int) -> None:
+        self.scene.runtime.buffered_bytes += held - self._charged
+        self._charged = held
+
+
+_DESCRIBE_THE_BYTES = ("content-encoding", "content-md5", "content-digest", "digest", "etag", "x-amz-crc32")

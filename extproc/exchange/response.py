@@ -1,0 +1,80 @@
+"""The response: a stream is guarded as it flows, and anything else is held whole."""
+
+import re
+
+from extproc.dialects.base import UnexpectedShape
+from extproc.dialects.document import TooLarge, Unreadable
+from extproc.dialects.framing import Frame, Framer, Sse
+from extproc.dialects.generic import read_any_response
+from extproc.dialects.reading import Reading
+from extproc.engine.jobs import Steps
+from extproc.engine.texts import guard_response
+from extproc.exchange.commands import Side
+from extproc.exchange.leg import Leg
+from extproc.exchange.payload import is_textual, media_type, open_any
+from extproc.vocabulary import Refusal, Stage
+
+_BEGINS_AS_SSE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
+
+
+class ResponseLeg(Leg):
+    side = Side.RESPONSE
+    stage = Stage.OUTPUT
+
+    def begin(self, end: bool) -> None:
+        scene, headers = self.scene, self.headers
+        self.changes |= scene.response_headers
+        self._succeeded = headers.get(":status", "200").startswith("2")
+        self._media = media_type(headers.get("content-type", ""))
+        if end:
+            self.end_without_body()
+        elif not scene.needs_response or (self._succeeded and not scene.dialect.answers_in_text):
+            self.pass_through()
+        elif framer := scene.dialect.framer(self._media, headers, self._limit):
+            self.guard_stream(framer, self.can_change())
+        elif scene.known or is_textual(self._media):
+            self.collect()
+        else:
+            self.give_up(Unreadable("the body is not text"))
+
+    def can_change(self) -> bool:
+        return self.scene.binds_response
+
+    def framer_for(self, beginning: bytes) -> Framer | None:
+        return Sse(self._limit) if self.scene.known and _BEGINS_AS_SSE.match(beginning) else None
+
+    def on_finished(self) -> None:
+        self.scene.done = True
+
+    def refusal_for(self, error: TooLarge | Unreadable) -> Refusal | None:
+        scene = self.scene
+        readable = scene.known or is_textual(self._media)
+        if not scene.guards or (scene.agent.fail_open and not (readable and self.can_change())):
+            return None
+        if isinstance(error, TooLarge):
+            return Refusal(502, "response_too_large", f"the response is over the limit of {self._limit} bytes")
+        if readable:
+            return Refusal(502, "unreadable_response", f"the response can't be read: {error}")
+        return Refusal(403, "request_blocked", scene.agent.block_message, "body")
+
+    def read_frame(self, frame: Frame) -> Reading:
+        value = frame.value[0]
+        dialect = self.scene.dialect
+        return dialect.read_event(value, frame.name) if type(value) is dict else dialect.read_other(frame)
+
+    def guard_whole(self, body: bytes) -> Steps[None]:
+        scene = self.scene
+        payload = open_any(body, self._media)
+        try:
+            found = scene.dialect.read_any_response(payload.box[0])
+        except UnexpectedShape:
+            found = read_any_response(payload.box, scene.dialect.response_kind)
+        changed = yield from guard_response(found, scene.review, self._succeeded)
+        if scene.review.flags:
+            self.changes |= scene.trust_headers
+        if scene.review.block:
+            scene.refuse_for(scene.review.block)
+        elif changed or (payload.ambiguous and self.can_change()):
+            self.send_whole(payload.encode(payload.box[0]))
+        else:
+            self.send_whole(None)

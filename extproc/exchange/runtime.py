@@ -1,0 +1,60 @@
+"""What the exchanges of one worker share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+from extproc.dialects.segments import ANSWER, PERSON, RESULT
+from extproc.engine.panel import gate_for
+from extproc.engine.plan import Moment, Plan
+from extproc.engine.window import gate_of
+from extproc.keyring import Keyring
+from extproc.policy import AgentPolicy, Policy
+from extproc.settings import Settings
+from extproc.vocabulary import Notice, Report, Traffic
+
+
+class Recorder(Protocol):
+    """The journal. Neither call may block."""
+
+    def record(self, report: Report) -> None: ...
+
+    def notify(self, notice: Notice) -> None: ...
+
+
+@dataclass(eq=False)
+class Runtime:
+    #: Returns the policy in force. An exchange keeps the one that it began with.
+    policy: Callable[[], Policy]
+    settings: Settings
+    keyring: Keyring
+    journal: Recorder
+    #: Body bytes that all exchanges hold.
+    buffered_bytes: int = 0
+    _plans: WeakKeyDictionary[AgentPolicy, dict[Traffic, Plan]] = field(default_factory=WeakKeyDictionary)
+
+    def plan(self, agent: AgentPolicy, traffic: Traffic) -> Plan:
+        try:
+            return self._plans[agent][traffic]
+        except KeyError:
+            plan = self._plans.setdefault(agent, {})[traffic] = plan_for(agent, traffic, self.keyring)
+            return plan
+
+    def warm_up(self) -> None:
+        """Compile the default policy's patterns, so that the first requests don't pay for it."""
+        plan = self.plan(self.policy().default, Traffic.MODEL)
+        for kind in (PERSON, RESULT, ANSWER):
+            gate_for(plan.panel(kind, None, Moment.NEW).patterns)
+        gate_of(plan.panel(ANSWER, None, Moment.DELTA))
+
+
+def plan_for(agent: AgentPolicy, traffic: Traffic, keyring: Keyring) -> Plan:
+    return Plan(
+        agent.controls[traffic],
+        keyring,
+        fail_open=agent.fail_open,
+        timeout_ms=agent.timeout_ms,
+        retrieval_tools=agent.retrieval_tools,
+        retrieval_tags=agent.retrieval_tags,
+    )
