@@ -28,9 +28,7 @@ DRAW = random.Random(0)
 TERMS = ["".join(DRAW.choices(string.ascii_lowercase, k=DRAW.randint(5, 14))) for _ in range(10_000)]
 SETS: dict[str, list[tuple[Any, dict[str, Any]]]] = {
     "built-in set": [(Secrets, {"generic": False}), (Pii, {"entities": ["CREDIT_CARD", "US_SSN", "IBAN"]})],
-    "pii, 7 entities": [
-        (Pii, {"entities": ["EMAIL", "PHONE", "US_SSN", "CREDIT_CARD", "IBAN", "IPV4", "IPV6"]})
-    ],
+    "pii, 7 entities": [(Pii, {"entities": ["EMAIL", "PHONE", "US_SSN", "CREDIT_CARD", "IBAN", "IPV4", "IPV6"]})],
     "secrets, generic": [(Secrets, {})],
     "denylist, 10,000": [(Denylist, {"terms": [*TERMS[3:], "a a a b", "1 1", "é"]})],
     "pattern": [(Pattern, {"pattern": r"\d{6}(?:.*EMP)?"})],
@@ -120,9 +118,7 @@ def main() -> None:
         "non-ASCII": f"é{code}",
         "with a card": f"{code} 4{'1' * 15}",
     }
-    print(
-        f"{'ms':<18}{'build':>8}{''.join(f'{name:>13}' for name in texts)}   slowest hostile 100 KB; worst growth"
-    )
+    print(f"{'ms':<18}{'build':>8}{''.join(f'{name:>13}' for name in texts)}   worst hostile 100 KB; growth")
     for name, controls in SETS.items():
         started = time.process_time()
         run = guard([check(check.Settings(**settings)) for check, settings in controls])

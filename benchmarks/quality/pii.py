@@ -1,4 +1,4 @@
-"""Precision and recall of `pii` on rows that tuning never saw, and how often the built-in set alters ordinary text.
+"""Precision and recall of `pii` on held-out rows, and how often ordinary text is altered.
 
 python -m benchmarks.quality.pii [--tuning]
 """

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from os.path import commonprefix
 from typing import Annotated, Any, Literal
@@ -26,8 +27,7 @@ _PATTERN_OF = {" ": f"[\t\n\r \xa0\u3000]{{1,{_MAX_GAP}}}"}
 _FOLDED_PATTERN_OF = _PATTERN_OF | {"i": "[iİı]"}
 # Scripts in which no space parts one word from the next (or, in Korean, from its particle).
 _UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc"
-    "\U00020000-\U0003ffff]"
+    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\uff66-\uffdc\U00020000-\U0003ffff]"
 )
 _ASCII_WORD = re.compile(r"\w", re.ASCII)
 _WORD_START = re.compile(r"(?<!\w)\w|[^\w ]", re.ASCII)
@@ -67,11 +67,7 @@ class Denylist(Check):
         self._whole_words = settings.match == "word"
         self._pattern_of = _PATTERN_OF if settings.case_sensitive else _FOLDED_PATTERN_OF
         self._terms = sorted(
-            {
-                self._fold(unicodedata.normalize(form, term))
-                for term in settings.terms
-                for form in ("NFC", "NFD")
-            }
+            {self._fold(unicodedata.normalize(form, term)) for term in settings.terms for form in ("NFC", "NFD")}
         )
         self.max_match = max(len(term) + term.count(" ") * (_MAX_GAP - 1) for term in self._terms)
         pattern = f"(?{'' if settings.case_sensitive else 'i'}:{self._trie(self._terms, 0)})"
@@ -102,8 +98,9 @@ class Denylist(Check):
         if self.unfinished:
             return super().hold(tail)
         starts = _WORD_START if self._whole_words else _ANY_START
+        tail = self._fold(tail[-self.max_match - 1 :])
         for start in starts.finditer(tail, max(0, len(tail) - self.max_match)):
-            begun = self._fold(_GAP.sub(" ", tail[start.start() :]))
+            begun = _GAP.sub(" ", tail[start.start() :])
             index = bisect_left(self._terms, begun)
             if index < len(self._terms) and self._terms[index].startswith(begun):
                 return len(tail) - start.start()
@@ -117,11 +114,11 @@ class Denylist(Check):
         return "".join(map(_fold_letter, text))
 
     def _trie(self, terms: Sequence[str], depth: int) -> str:
-        """Return the pattern for what follows the first `depth` characters, which `terms` share. Longest first."""
+        """Return the pattern for what follows the `depth` characters that `terms` share, longest first."""
         branches = []
         for first, group in groupby((term for term in terms if len(term) > depth), lambda term: term[depth]):
             alike = list(group)
-            shared = commonprefix(alike)
+            shared = commonprefix(alike)  # noqa: RUF071 (these are not paths)
             stem = "".join(self._pattern_of.get(char) or re.escape(char) for char in shared[depth:])
             branches.append(("" if depth else self._edge(first)) + stem + self._trie(alike, len(shared)))
         if len(terms[0]) == depth:
@@ -136,6 +133,7 @@ class Denylist(Check):
         return self._whole_words and 0 < at < len(text) and _in_word(text[at - 1]) and _in_word(text[at])
 
 
+@lru_cache(maxsize=8192)
 def _fold_letter(char: str) -> str:
     if char in "İı":
         return "i"

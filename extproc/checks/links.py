@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import ada_url
 
+from extproc.checks.base import compile_pattern
+from extproc.checks.cursor import Cursor
 from extproc.checks.prefixes import prefixes
 
 _SCHEME = r"(?i:https?|ftp|wss?):[/\\]"
@@ -30,8 +32,10 @@ UNFINISHED = "|".join(
     ]
 )
 
+_TRIGGER = compile_pattern(TRIGGER)
 _OPENING = re.compile(
-    rf"{_SCHEME}[/\\]*|{_WITHOUT_SLASHES}(?=(?:(?![/\\.]){_IN_PROSE}){{1,256}}\.)|(?<![@./-])(?P<www>{_WWW})(?=(?u:\w))"
+    rf"{_SCHEME}[/\\]*|{_WITHOUT_SLASHES}(?=(?:(?![/\\.]){_IN_PROSE}){{1,256}}\.)"
+    rf"|(?<![@./-])(?P<www>{_WWW})(?=(?u:\w))"
     rf"|{_TARGET}(?P<relative>{_WITHOUT_SCHEME}[/\\]*)",
     re.ASCII,
 )
@@ -60,12 +64,15 @@ def find_links(text: str) -> Iterator[Link]:
     position = 0
     # Where the last authority ended and its host began. Several links can begin in one, and it is read once.
     known: dict[re.Pattern[str], tuple[int, int]] = {}
-    while opening := _OPENING.search(text, position):
+    cursor = Cursor(text)
+    while hit := cursor.search(_TRIGGER, position):
+        opening = _OPENING.match(text, hit[0])
+        if opening is None:
+            position = hit[1]
+            continue
         start = opening.start("relative") if opening["relative"] else opening.start()
         begin = start if opening["www"] else opening.end()
-        authority = next(
-            regex for cue, regex in _AUTHORITIES.items() if cue.search(text, max(0, start - 12), start)
-        )
+        authority = next(regex for cue, regex in _AUTHORITIES.items() if cue.search(text, max(0, start - 12), start))
         limit, host_start = known.get(authority, (0, 0))
         if limit <= begin:
             limit = _end_of(authority, text, begin, len(text))

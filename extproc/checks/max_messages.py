@@ -31,6 +31,4 @@ class MaxMessages(Check):
         if context.message_count <= self.settings.limit:
             return []
         detail = f"message count {context.message_count} exceeds limit {self.settings.limit}"
-        return [
-            Finding("MAX_MESSAGES", detail=detail, message=f"request blocked by AI firewall policy: {detail}")
-        ]
+        return [Finding("MAX_MESSAGES", detail=detail, message=f"request blocked by AI firewall policy: {detail}")]

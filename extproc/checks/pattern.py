@@ -65,12 +65,10 @@ class Pattern(Check):
             self.unfinished = None
 
     def scan(self, text: str, stage: Stage, context: Context) -> list[Finding]:
-        return self.scan_from(text, 0, stage, context)
-
-    def scan_from(self, text: str, start: int, stage: Stage, context: Context) -> list[Finding]:
         """Search in windows: with the whole text in view, RE2 could read to its end for every match."""
         cursor = Cursor(text)
         findings = []
+        start = 0
         longest = stride = self.max_match
         while start < len(text):
             span = cursor.search(self._regex, start, start + stride + longest)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from extproc.checks.base import LOOKBEHIND, compile_pattern
 from extproc.checks.cursor import Cursor
@@ -26,7 +27,7 @@ class Shape:
     cue: str = ""
     #: What `judge` reads past the match, beyond one character. A stream holds it.
     sequel: str = ""
-    #: What a stream holds in place of `pattern`, if `judge` makes the span longer than the match.
+    #: What a stream holds in place of `pattern`: a looser pattern, or all that `judge` may add to the span.
     held: str = ""
     #: A rarer sign of a finding than `pattern`.
     trigger: str = ""
@@ -41,8 +42,9 @@ class Scanner:
         self._shapes = shapes
         self._anywhere = compile_pattern(_either(shapes, lambda shape: shape.pattern))
         self.trigger = _either(shapes, lambda shape: shape.trigger or shape.pattern)
-        self.unfinished = _either(
-            shapes, lambda shape: prefixes(f"(?:{shape.held or shape.pattern}){shape.sequel}")
+        self.unfinished = "|".join(
+            cue + prefixes(f"(?:{'|'.join(shape.held or shape.pattern for shape in alike)}){sequel}")
+            for (cue, sequel), alike in groupby(shapes, lambda shape: (shape.cue, shape.sequel))
         )
 
     def find(self, text: str, cursor: Cursor) -> Iterator[tuple[str, int, int]]:
@@ -64,8 +66,5 @@ def before(match: re.Match[str], reach: int = LOOKBEHIND) -> str:
 
 
 def _either(shapes: Sequence[Shape], part: Callable[[Shape], str]) -> str:
-    """Join one part of each shape. A cue that several share is written once, which keeps RE2's states small."""
-    by_cue: dict[str, list[str]] = {}
-    for shape in shapes:
-        by_cue.setdefault(shape.cue, []).append(part(shape))
-    return "|".join(f"{cue}(?:{'|'.join(parts)})" for cue, parts in by_cue.items())
+    """Join one part of each shape. A cue that neighbours share is written once: RE2's states stay small."""
+    return "|".join(f"{cue}(?:{'|'.join(map(part, alike))})" for cue, alike in groupby(shapes, lambda shape: shape.cue))

@@ -16,9 +16,7 @@ _MAX_HOSTNAME = 253
 
 
 class UrlSettings(CheckSettings):
-    allow_hosts: list[str] = Field(
-        [], description="If set, links may lead only to these hosts and their subdomains."
-    )
+    allow_hosts: list[str] = Field([], description="If set, links may lead only to these hosts and their subdomains.")
     block_hosts: list[str] = Field(
         [], description="Links may never lead to these hosts or their subdomains, even if allowed."
     )
@@ -31,9 +29,7 @@ class UrlSettings(CheckSettings):
             if entry := written.strip().removeprefix("*").removeprefix("."):
                 host = links.hostname(entry)
                 if not host or not _HOSTNAME.fullmatch(host) or re.search(r"[/\\@?#]|:\d+$", entry):
-                    raise ValueError(
-                        f"entry {number} must be a host such as example.com: no scheme, port or path"
-                    )
+                    raise ValueError(f"entry {number} must be a host such as example.com: no scheme, port or path")
                 hosts.append(host)
         return hosts
 

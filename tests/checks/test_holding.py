@@ -100,9 +100,7 @@ CASES = {
 @given(st.data())
 def test_any_text_streams_like_the_whole(case, data):
     check, pieces = CASES[case]
-    text = "".join(
-        data.draw(st.lists(st.sampled_from(pieces) | st.sampled_from(GLUE), min_size=4, max_size=16))
-    )
+    text = "".join(data.draw(st.lists(st.sampled_from(pieces) | st.sampled_from(GLUE), min_size=4, max_size=16)))
     assert_streams_alike(check, text, step=data.draw(st.sampled_from([1, 1, 2, 5])))
 
 

@@ -48,6 +48,7 @@ MARKED = {
     "IBAN": [
         "Pay «GB82 WEST 1234 5698 7654 32» EUR 5",
         "«DE89370400440532013000», «de89 3704 0044 0532 0130 00».",
+        "«DE 89 3704 0044 0532 0130 00» «GB82-WEST-1234-5698-7654-32»",
         "«FR14 2004 1010 0505 0001 3M02 606» «NO9386011117947» «BE68 5390 0754 7034» then",
     ],
     "IPV4": ["from «203.0.113.7».", "«10.0.0.1»:8080, «192.168.1.0»/24, «10.0.0.1»-«10.0.0.9»"],
@@ -97,7 +98,7 @@ def test_spans_count_characters():
         "4095 4096 4111 1111 1111 1111 4100 4101",
         "pkg@1.2.3 @scope/pkg@latest logo@2x.png git@github.com:org/repo.git a@b.dot(c) +@pytest.mark.slow",
         "000-12-3456 666-12-3456 900-12-3456 123-00-4567 123-45-0000 1-123-45-6789 123-45-6789-0 123456789",
-        "GB82 WEST 1234 5698 7654 33",
+        "GB82 WEST 1234 5698 7654 33 be685390-0754-7034-8abc-0123456789ab",
         "version 1.2.3.4, v10.0.0.1, lib==1.0.3.4, 1.3.6.1.4.1, 300.1.1.1, 10.0.19041.1",
         "a[10::2] a[::1] std::vector Face::add 12:30:45 00:1a:2b:3c:4d:5e",
         "Call me on 2026-01-15 10:30, or by phone on 15.01.2026. The office ran 2019-2024.",
@@ -123,8 +124,21 @@ def test_hashes_and_identifiers_are_untouched():
 
 @pytest.mark.parametrize(
     ("leading", "length"),
-    [("4", 13), ("51", 16), ("2720", 16), ("34", 15), ("300", 14), ("38", 14), ("65", 16), ("35", 16)]
-    + [("1800", 15), ("2131", 15), ("62", 19), ("6759", 18), ("2200", 16)],
+    [
+        ("4", 13),
+        ("51", 16),
+        ("2720", 16),
+        ("34", 15),
+        ("300", 14),
+        ("38", 14),
+        ("65", 16),
+        ("35", 16),
+        ("1800", 15),
+        ("2131", 15),
+        ("62", 19),
+        ("6759", 18),
+        ("2200", 16),
+    ],
 )
 def test_each_issuer_is_known(leading, length):
     number = leading + drawn(length - len(leading) - 1, "0123456789")
@@ -145,8 +159,7 @@ def test_phones_of_every_country(template, layout, share):
         phonenumbers.format_number(example, layout)
         for region in sorted(phonenumbers.SUPPORTED_REGIONS)
         for kind in (PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE)
-        if (example := phonenumbers.example_number_for_type(region, kind))
-        and example.national_number >= 100_000
+        if (example := phonenumbers.example_number_for_type(region, kind)) and example.national_number >= 100_000
     ]
     missed = [number for number in numbers if values(ALL, template.format(number)) != [number]]
     assert len(missed) <= len(numbers) * (1 - share), missed
@@ -165,6 +178,7 @@ def test_bad_entities_are_refused(entities):
 def test_patterns_alone_load_no_model_and_no_phone_plans():
     script = (
         "import sys; from extproc.checks.pii import Pii; check = Pii(Pii.Settings());"
-        "assert check.passes() == [check]; print({'phonenumbers', 'onnxruntime', 'stdnum'} & set(sys.modules))"
+        "assert check.passes() == [check];"
+        "print({'phonenumbers', 'onnxruntime', 'stdnum'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

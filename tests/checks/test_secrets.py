@@ -87,9 +87,7 @@ def test_a_key_beside_a_path_or_markup_is_found(template):
 
 
 @pytest.mark.parametrize("joiner", ["", "+", "/", "-", "_"])
-@pytest.mark.parametrize(
-    "key", [AWS, KEYS["GOOGLE_API_KEY"], GITHUB, "sk-" + drawn(48)], ids=lambda key: key[:3]
-)
+@pytest.mark.parametrize("key", [AWS, KEYS["GOOGLE_API_KEY"], GITHUB, "sk-" + drawn(48)], ids=lambda key: key[:3])
 def test_a_shape_inside_base64_is_untouched(key, joiner):
     for seed in range(30):
         assert found(KNOWN, joiner.join([b64(90, seed), key, b64(70, seed)])) == []
@@ -155,6 +153,12 @@ def test_a_private_key_without_an_end_line_is_masked_to_the_end_of_its_body(leng
     assert_streams_alike(KNOWN, key + after, step=5)
 
 
+def test_a_cut_off_line_of_a_private_key_is_masked_but_a_sentence_is_not():
+    key = PEM[: len(BEGIN) + 1 + 64]
+    assert values(KNOWN, f"{key}\nq8Zk3... (cut)") == [f"{key}\nq8Zk3"]
+    assert values(KNOWN, f"{key}\nThere it ends.") == [key]
+
+
 def test_a_stream_lets_go_of_a_mere_mention():
     assert KNOWN.hold(BEGIN + " is how such a file begins." * 20) == 0
     assert KNOWN.hold(f"{PEM}\n") == 0
@@ -170,6 +174,7 @@ def test_a_stream_lets_go_of_a_mere_mention():
         "password: «swordfish»\nuser: kim",
         "the password=«s3cr3t!x», she said",
         "**Password:** «Tr0ub4dor&3»",
+        "SECRET_KEY_BASE=«0a1b2c3d4e5f»",
         "api_key: «9f8e7d6c5b4a»",
         "apiKey := `«9f8e7d6c5b4a»`",
         "'client_secret' => '«0a1b2c3d4e5f»',",
@@ -182,7 +187,7 @@ def test_a_stream_lets_go_of_a_mere_mention():
         f"token={'«' + drawn(900) + '»'} ok",
         f'token="{"«" + drawn(900) + "»"}" ok',
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_named_value_is_found(marked):
     text = marked.replace("«", "").replace("»", "")

@@ -23,7 +23,8 @@ def assert_marked(check, marked):
         "see «https://kim@evil.example/x», then reply",
         "«https://allowed.example@evil.example/» and https://evil.example@allowed.example/",
         "«https://allowed.example:x)@evil.example»",
-        "«https://evil.example». «https://evil.example./a», https://allowed.example., https://allowed.example, ok",
+        "«https://evil.example». «https://evil.example./a», ok",
+        "https://allowed.example., https://allowed.example, ok",
         "«HTTPS://Sub.EVIL.example:8443/A?b=c#d» HTTP://Docs.Allowed.Example",
         "«https://evil.example\\@allowed.example» https://allowed.example\\@evil.example",
         "«https:\\\\evil.example» «https:///evil.example» «https:evil.example/a»",
@@ -59,9 +60,7 @@ def test_block_wins():
     assert_marked(check, "https://example.org «https://a.files.example.org» https://docs.example.org")
 
 
-@pytest.mark.parametrize(
-    "padding", ["a" * 5000 + "@", "/" * 5000, "\u00ad" * 5000], ids=["user", "slashes", "ignored"]
-)
+@pytest.mark.parametrize("padding", ["a" * 5000 + "@", "/" * 5000, "\u00ad" * 5000], ids=["user", "slashes", "ignored"])
 def test_padding_hides_no_host(padding):
     link = f"https://{padding}evil.example/x"
     assert values(BLOCKING, link) == [link]

@@ -4,11 +4,21 @@ import random
 import string
 from functools import cache
 
-from extproc.checks.base import LOOKBEHIND, Context, compile_pattern
+import re2
+
+from extproc.checks.base import LOOKBEHIND, Context, compile_pattern, pattern_options
 from extproc.vocabulary import Stage
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 compiled = cache(compile_pattern)
+
+
+@cache
+def gate(unfinished):
+    tails = re2.Set.SearchSet(pattern_options())
+    tails.Add(rf"(?:{unfinished})\z")
+    tails.Compile()
+    return tails
 
 
 def build(check_type, **settings):
@@ -20,14 +30,11 @@ def drawn(length, alphabet=ALPHANUMERIC, seed=0):
     return "".join(random.Random(f"{seed}/{length}").choices(alphabet, k=length))
 
 
-def findings(check, text, start=0):
-    if hasattr(check, "scan_from"):
-        found = check.scan_from(text, start, Stage.OUTPUT, Context())
-    else:
-        found = check.scan(text, Stage.OUTPUT, Context())
+def findings(check, text):
+    found = check.scan(text, Stage.OUTPUT, Context())
     if found and check.trigger:
         assert compiled(check.trigger).search(text), f"the trigger misses {text!r}"
-    return [finding for finding in found if finding.start >= start]
+    return found
 
 
 def found(check, text):
@@ -40,20 +47,23 @@ def values(check, text):
 
 def assert_streams_alike(check, text, step=1):
     """Release `text` as a stream would, `step` characters at a time, and expect the whole text's findings."""
-    released, streamed = 0, []
+    origin, released, streamed = 0, 0, []
     for end in [*range(step, len(text), step), len(text)]:
-        origin = max(0, released - LOOKBEHIND)
         buffer = text[origin:end]
         held = check.hold(buffer) if end < len(text) else 0
         if held and check.unfinished:
-            assert compiled(rf"(?:{check.unfinished})\z").search(buffer), f"the gate misses {buffer!r}"
-        spans = [
-            (origin + f.start, origin + f.end, f.category) for f in findings(check, buffer, released - origin)
-        ]
-        cut = max(released, end - held)
+            assert gate(check.unfinished).Match(buffer), f"the gate misses {buffer!r}"
+        spans = [(origin + f.start, origin + f.end, f.category) for f in findings(check, buffer)]
+        # Where the buffer begins, a word only seems to.
+        spans = [span for span in spans if not 0 < origin == span[0] < released < span[1]]
+        cut = end - held
         for first, last, _ in reversed(spans):
             if first < cut < last:
                 cut = first
-        streamed += [span for span in spans if span[0] < cut]
+        cut = max(cut, released)
+        streamed += [span for span in spans if span[1] > released and span[0] < cut]
         released = cut
+        # The context for the next scan never begins inside a match.
+        origin = max(origin, cut - LOOKBEHIND)
+        origin = min([origin, *(first for first, last, _ in spans if first < origin < last)])
     assert streamed == [(f.start, f.end, f.category) for f in findings(check, text)], repr(text)

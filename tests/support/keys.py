@@ -54,7 +54,8 @@ def age():
         top, remainder = remainder >> 25, (remainder & 0x1FFFFFF) << 5 ^ value
         for bit, generator in enumerate([0x3B6A57B2, 0x26508E6D, 0x1EA119FA, 0x3D4233DD, 0x2A1462B3]):
             remainder ^= generator if top >> bit & 1 else 0
-    return f"{name}1{data}{''.join(BECH32[(remainder ^ 1) >> shift & 31] for shift in range(25, -1, -5))}".upper()
+    checksum = "".join(BECH32[(remainder ^ 1) >> shift & 31] for shift in range(25, -1, -5))
+    return f"{name}1{data}{checksum}".upper()
 
 
 def private_key(label="RSA PRIVATE KEY", length=200):

@@ -32,9 +32,7 @@ class PiiSettings(CheckSettings):
         min_length=1,
         description="What to find. PERSON and LOCATION need the `models` extra.",
     )
-    allow: list[str] = Field(
-        [], description="Values to leave alone, or their `fp:` fingerprints from the journal."
-    )
+    allow: list[str] = Field([], description="Values to leave alone, or their `fp:` fingerprints from the journal.")
     model: str | None = Field(
         None,
         description="The ONNX model for PERSON and LOCATION, if not the default: a hub name or a folder.",
@@ -51,9 +49,7 @@ class PiiSettings(CheckSettings):
 class Pii(Check):
     name = "pii"
     label = "Personal data"
-    description = (
-        "Finds email addresses, phone numbers, cards, bank accounts, IP addresses, names and places."
-    )
+    description = "Finds email addresses, phone numbers, cards, bank accounts, IP addresses, names and places."
     Settings = PiiSettings
     reports_spans = True
     reads_context = False

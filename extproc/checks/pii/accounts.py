@@ -23,8 +23,7 @@ _ISSUERS = {
     "Troy, UzCard, Humo": ("9792|8600|9860", (16,)),
 }
 _ISSUED = {
-    length: "|".join(leading for leading, lengths in _ISSUERS.values() if length in lengths)
-    for length in range(13, 20)
+    length: "|".join(leading for leading, lengths in _ISSUERS.values() if length in lengths) for length in range(13, 20)
 }
 _GAP = "[ \xa0\u202f\u2010-\u2013-]"
 _UNBROKEN = r"(?:[2-689]\d{3}|1800|0604)\d{9,15}"
@@ -52,22 +51,21 @@ def _is_card(written: str) -> bool:
 
 def stands_alone(text: str, start: int, end: int) -> bool:
     """Return False for a part of a longer number: a fraction, a version or a serial."""
-    return not _CONTINUES_LEFT.search(text, max(0, start - 2), start) and not _CONTINUES_RIGHT.match(
-        text, end
-    )
+    return not _CONTINUES_LEFT.search(text, max(0, start - 2), start) and not _CONTINUES_RIGHT.match(text, end)
 
 
 def _card(match: re.Match[str]) -> Span | None:
-    text, (start, end) = match.string, match.span()
-    if not _is_card(match[0]):
+    text, (start, end) = match.string, match.span("value")
+    written = match["value"]
+    if not _is_card(written):
         # A fifth group of three may be the security code.
-        if end - start != 23 or not _is_card(match[0][:19]):
+        if end - start != 23 or not _is_card(written[:19]):
             return None
         end -= 4
     left = before(match)
     if not stands_alone(text, start, end) and (_CONTINUES_LEFT.search(left) or not _EXPIRY.match(text, end)):
         return None
-    if match[0].isdigit():
+    if written.isdigit():
         return None if _NOT_A_CARD_FIELD.search(left) and not _CARD_WORD.search(left) else (start, end)
     # In a row of four-digit numbers, one window in ten has a right checksum. A row of cards is let through.
     earlier, later = _MORE_FOURS.match(left[::-1]), _MORE_FOURS.match(text, end)
@@ -78,8 +76,10 @@ def _card(match: re.Match[str]) -> Span | None:
 
 CARD = Shape(
     "CREDIT_CARD",
-    rf"\b(?:{_UNBROKEN}|{_IN_FOURS}|{_IN_THREE_PARTS}|{_DOTTED})\b",
+    rf"(?:{_UNBROKEN}|{_IN_FOURS}|{_IN_THREE_PARTS}|{_DOTTED})\b",
     _card,
+    # Fractions are common and long enough, so RE2 passes over them itself.
+    cue=r"(?:^|[^\w.]|(?:^|\D)\.)",
     sequel=r"(?:\.|-\d\d[/-]\d|(?:[ -]\d{4}){1,4})",
 )
 
@@ -111,15 +111,17 @@ def iban_shape() -> Shape:
     from stdnum import iban, numdb
 
     def judge(match: re.Match[str]) -> Span | None:
-        return match.span() if iban.is_valid(match[0], check_country=False) else None
+        in_a_uuid = "-" in match[0] and "-" in before(match, 1) + match.string[match.end() : match.end() + 1]
+        return match.span() if not in_a_uuid and iban.is_valid(match[0], check_country=False) else None
 
     registry = numdb.get("iban")
     countries = defaultdict(list)
     for country in map("".join, product(ascii_uppercase, repeat=2)):
         if layout := registry.info(country)[0][1].get("bban"):
             countries[sum(map(int, re.findall(r"\d+", layout)))].append(country)
+    # Only capitals may have a space after them, or a stream would hold "is " and "to ".
     layouts = [
-        rf"(?i:{'|'.join(codes)}) ?\d\d(?:[ \xa0-]?[A-Za-z0-9]){{{length}}}"
+        rf"(?:(?i:{'|'.join(codes)})|(?:{'|'.join(codes)}) )\d\d(?:[ \xa0-]?[A-Za-z0-9]){{{length}}}"
         for length, codes in countries.items()
     ]
     return Shape("IBAN", rf"\b(?:{'|'.join(layouts)})\b", judge)

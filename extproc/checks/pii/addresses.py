@@ -13,16 +13,14 @@ _AT_DOMAIN = rf"@(?:[{_LETTER}0-9][{_LETTER}0-9-]*\.)+(?:xn--[a-z0-9-]*[a-z0-9]|
 _ENDS_IN_LOCAL_PART = re.compile(rf"{_LOCAL_PART}\Z", re.ASCII)
 _STRING_PREFIX = re.compile(r"[bfru]{1,2}'|.*\.\.+")
 # As in logo@2x.png. None of them is a top-level domain.
-_FILE_TYPES = frozenset(
-    ["avif", "css", "gif", "html", "ico", "jpeg", "jpg", "js", "json", "pdf", "png", "service", "socket", "svg", "tar", "tgz", "ts", "txt", "webp", "yaml", "yml"]
-)
+_FILE_TYPE = re.compile(r"(?i)\.(?:avif|css|gif|html|ico|jpe?g|js|json|pdf|png|service|svg|txt|webp|ya?ml)\Z")
 
 
 def _email(match: re.Match[str]) -> Span | None:
     text, at = match.string, match.start()
     local = _ENDS_IN_LOCAL_PART.search(text, max(0, at - 64), at)
     is_call = text.startswith("(", match.end()) and len(match[0].partition(".")[0]) <= 3
-    if not local or local[0] == "git" or is_call or match[0].rpartition(".")[2].lower() in _FILE_TYPES:
+    if not local or local[0] == "git" or is_call or _FILE_TYPE.search(match[0]):
         return None
     noise = _STRING_PREFIX.match(local[0])
     start = local.start() + (noise.end() if noise else 0)

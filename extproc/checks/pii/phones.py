@@ -33,7 +33,7 @@ _PHONE_WORD = re.compile(
     rf"\b(?:{_PHONE_WORDS})\b|(?:电话|電話|手机|手機|携帯|致电|传真|전화|휴대폰|연락처|โทร)[^\W\d]{{0,4}}|[☎📞📱]"
 )
 _CALLING_WORD = re.compile(rf"\b(?:{_CALLING_WORDS})\b")
-# What may stand between the word and its number. After "phone": the rest of a sentence, or a label's line break.
+# What may stand between a word and its number. After "phone": the rest of the sentence, or of a label.
 _SAME_SENTENCE = re.compile(r"(?:[^\n]*:)?\s{0,4}(?:(?!\w\w[.!?] [^\W\d])[^\n])*")
 # After a word such as "call", which has other meanings: a few plain words.
 _FEW_WORDS = re.compile(r"(?:[ ,'’-]{1,2}[^\W\d]+){0,5}[ :]{1,3}")
@@ -55,7 +55,8 @@ _LABELLED = re.compile(_LABEL_AFTER + r"\b")
 _WORD_JOIN = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 _NOT_A_PHONE = re.compile(
-    r"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d|\d\d(?= |$))(?: .*)?|"
+    r"(?:19|20)\d\d([./-])[01]?\d\1[0-3]?\d(?: .*)?|"
+    r"[0-3]?\d([./-])[0-3]?\d\2(?:(?:19|20)\d\d|\d\d(?= |$))(?: .*)?|"
     r"(?:19|20)\d\d ?[/–-] ?(?:19|20)\d\d|\d+\.\d+|\d{3}-\d\d-\d{4}|(?:\d ){3}.*|"
     r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}"
 )
@@ -74,6 +75,8 @@ _NATIONAL_LAYOUT = re.compile(
     re.VERBOSE,
 )
 _JOINED_LEFT = re.compile(rf"(?:\d(?:{_GAP}|[:/)]|\){_GAP}|{_GAP}?\()|[+/\\])\Z")
+# Most of the same in a form that RE2 can test, so that a table of numbers is one candidate a row.
+_RUN_START = r"(?:^|[^\d .:/+-]|(?:^|\D)[ .:-])"
 _JOINED_RIGHT = re.compile(r"[ .:/-]?\d|[%_]|[A-Za-z]")
 _SEQUEL = f"(?:[ .:/-]|{_LABEL_AFTER})"
 
@@ -85,9 +88,9 @@ def _is_named(match: re.Match[str]) -> bool:
         return False
     if _LABELLED.match(match.string, match.end()):
         return True
-    is_plain = match[0].isdigit() or _ROUND.fullmatch(match[0])
+    is_plain = match["value"].isdigit() or _ROUND.fullmatch(match["value"])
     cues = [(_PHONE_WORD, _SAME_SENTENCE)]
-    if sum(map(str.isdigit, match[0])) >= _SHORTEST_DIALLED:
+    if sum(map(str.isdigit, match["value"])) >= _SHORTEST_DIALLED:
         cues.append((_CALLING_WORD, _FEW_WORDS))
     return any(
         between.fullmatch(left, word.end()) and (not is_plain or _DIRECTLY.fullmatch(left, word.end()))
@@ -152,7 +155,7 @@ def _north_american(match: re.Match[str]) -> Span | None:
 
 def _national(match: re.Match[str]) -> Span | None:
     text = match.string
-    start, end = _balanced(text, *match.span())
+    start, end = _balanced(text, *match.span("value"))
     if _JOINED_LEFT.search(before(match, 3)) or _JOINED_RIGHT.match(text, end):
         return None
     number = _without_extension(text[start:end]).replace("\xa0", " ")
@@ -178,5 +181,5 @@ PHONES = [
         _north_american,
         sequel=_SEQUEL,
     ),
-    Shape("PHONE", rf"(?:\(|\b)\d{_NEXT_DIGIT}{{5,13}}{_EXTENSION}\b", _national, sequel=_SEQUEL),
+    Shape("PHONE", rf"(?:\(|\b)\d{_NEXT_DIGIT}{{5,13}}{_EXTENSION}\b", _national, _RUN_START, _SEQUEL),
 ]

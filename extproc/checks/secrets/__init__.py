@@ -12,12 +12,8 @@ from extproc.vocabulary import Stage
 
 
 class SecretsSettings(CheckSettings):
-    generic: bool = Field(
-        True, description="Also find the value in `password=…`, `api_key: …` and connection strings."
-    )
-    allow: list[str] = Field(
-        [], description="Values to leave alone, or their `fp:` fingerprints from the journal."
-    )
+    generic: bool = Field(True, description="Also find the value in `password=…`, `api_key: …` and connection strings.")
+    allow: list[str] = Field([], description="Values to leave alone, or their `fp:` fingerprints from the journal.")
 
 
 class Secrets(Check):
@@ -34,9 +30,7 @@ class Secrets(Check):
         super().__init__(settings)
         self._scanners = [_vendors(), _generic()] if settings.generic else [_vendors()]
         self.trigger = "|".join([private_keys.BEGIN, *(scanner.trigger for scanner in self._scanners)])
-        tokens = "|".join(
-            [private_keys.UNFINISHED_BEGIN, *(scanner.unfinished for scanner in self._scanners)]
-        )
+        tokens = "|".join([private_keys.UNFINISHED_BEGIN, *(scanner.unfinished for scanner in self._scanners)])
         self._unfinished_token = compile_pattern(rf"(?:{tokens})\z")
         self.unfinished = f"{tokens}|{private_keys.BEGIN}(?s:.*)"
 

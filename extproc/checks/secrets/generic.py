@@ -5,8 +5,13 @@ import re
 from extproc.checks.shapes import Shape, Span, before
 
 _PASSWORD = r"pass(?:word|wd|phrase|wort)|pwd|[_.-]pass"
-_KEY = r"(?:api|access|secret|private|auth|signing|encryption|master|license|app)[_ -]?key|secret|token|credentials?"
-_NAME = rf"""(?i:{_PASSWORD}|{_KEY})["'`*\]]{{0,2}}[ \t]{{0,16}}(?::=|=>|[=:])(?:\*\* )?[ \t]{{0,16}}"""
+_KEY = (
+    r"(?:api|access|secret|private|auth|signing|encryption|master|license|app)[_ -]?key"
+    r"|secret|token|credentials?"
+)
+_VARIANT = r"_?\d|_(?:base|prod|production|staging|dev)"
+_IS = r"""["'`*\]]{0,2}[ \t]{0,16}(?::=|=>|[=:])(?:\*\* )?[ \t]{0,16}"""
+_NAME = f"(?i:(?:{_PASSWORD}|{_KEY})(?:{_VARIANT})?){_IS}"
 _QUOTES = "\"'`"
 # How much of a value is read to judge it. Reading all of each would take quadratic time on hostile text.
 _SAMPLE = 256
@@ -16,11 +21,13 @@ _BARE = re.compile(r"""(?:(?![&;,]\w{2,40}=|</|\\n)[^\s"'`，。；、])*""", re
 
 _IS_PASSWORD = re.compile(_PASSWORD, re.IGNORECASE)
 _NOT_SECRET_NAME = re.compile(
-    r"(?i:(?:page|next|continuation|sync|cursor|cancel|cancellation|pad|eos|bos|unk)_?token)\W*\Z|\b(?:OLD)?PWD=\Z"
+    r"(?i:(?:page|next|continuation|sync|cursor|cancel|cancellation|pad|eos|bos|unk)_?token)\W*\Z"
+    r"|\b(?:OLD)?PWD=\Z"
 )
 _PLACEHOLDER = re.compile(
     r"""
-      \$[{(].* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \{.*\} | \{\{.* | <.*> | <[a-z]+ | %\(?\w*\)?s | %\w+% | \[.*\]
+      \$[{(].* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \{.*\} | \{\{.* | <.*> | <[a-z]+ | %\(?\w*\)?s
+    | %\w+% | \[.*\]
     | [*x.•…#_-]+ | .*(?:\.\.\.|…|\*\*\*) | \+.*\+ | (?i:(?:your|insert|enter|replace)[ _-].* | .*[_ -]here)
     | (?i:none|null|nil|true|false|undefined|required|optional|redacted|hidden|empty
           |string|bytes|bool|boolean|text|varchar|secretstr|password|token)
@@ -28,7 +35,8 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _EXPRESSION = re.compile(
-    r"[(\[{] | [!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z]) | \$?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)+[,;)]*$",
+    r"[(\[{] | [!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z]) "
+    r"| \$?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)+[,;)]*$",
     re.VERBOSE,
 )
 _NAME_LIKE = re.compile(r"[A-Za-z_]+")

@@ -13,11 +13,13 @@ UNFINISHED_BEGIN = prefixes(BEGIN)
 _BEGIN = re.compile(BEGIN)
 _BREAK = r"(?:\r?\n|(?:\\{1,2}r)?\\{1,2}n)"
 # Between two lines of a key: breaks, indents, quotes, comment signs and line numbers, but no words.
-_MARGIN = r"(?:\\{1,2}[nrt]|<br ?/?>|[^A-Za-z]){0,80}?"
+_MARGIN = r"(?:<br ?/?>)?(?:\\{1,2}[nrt]|[^A-Za-z]){0,80}?"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
+# A short line belongs to the key if it is all of its line, or if it is no word.
+_SHORT = rf"{_BASE64}{{1,19}}(?={_BREAK}|\Z)|(?=[A-Za-z]?[a-z]{{0,17}}[A-Z0-9+/=](?<=\S\S)){_BASE64}{{4,19}}"
 _LINE = re.compile(
     rf"{_MARGIN}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{1,80}}|{_BASE64}{{20,}}+)"
-    rf"|[ \t]{{0,8}}{_BREAK}[ \t]{{0,40}}{_BASE64}{{1,19}}(?={_BREAK}|\Z)"
+    rf"|[ \t]{{0,8}}{_BREAK}[ \t]{{0,40}}(?:{_SHORT})"
 )
 _END = re.compile(rf"(?s:(?P<rest>(?:(?!-----).){{0,160}}?))-----END {_LABEL}-----")
 _STAND_ALONE_BODY = re.compile(r"\s*(?:[A-Za-z0-9+/=.]+\s*\n\s*)*[A-Za-z0-9+/=]{3}[A-Za-z0-9+/=.]*\s*")

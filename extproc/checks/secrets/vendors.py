@@ -151,10 +151,22 @@ def _is_in_base64(match: re.Match[str]) -> bool:
     return is_jumbled or bool(_UNBROKEN.search(around))
 
 
+def _uncounted(pattern: str) -> str:
+    """RE2 reads a tail backwards, from every place in every format. Long counts would exhaust its cache."""
+    return re.sub(r"\{\d{2,}(?:,\d*)?\}", "+", pattern)
+
+
 SHAPES = [
     *(
-        Shape(name, pattern, partial(_token, _CHECKSUMS.get(name)), cue=_WORD_START, sequel=_JOINED_RIGHT)
+        Shape(
+            name,
+            pattern,
+            partial(_token, _CHECKSUMS.get(name)),
+            _WORD_START,
+            _JOINED_RIGHT,
+            _uncounted(pattern),
+        )
         for name, pattern in PREFIXED.items()
     ),
-    *(Shape(name, pattern, _whole, cue=cue) for name, (cue, pattern) in CUED.items()),
+    *(Shape(name, pattern, _whole, cue, held=_uncounted(pattern)) for name, (cue, pattern) in CUED.items()),
 ]
