@@ -11,9 +11,7 @@ from tests.support.postgres import postgres, store, store_url  # noqa: F401
 def private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GUARDRAILS_", "ACE_MULTI_AGENT_")) and not name.startswith(
-                "GUARDRAILS_TEST_"
-            ):
+            if name.startswith(("GUARDRAILS_", "ACE_MULTI_AGENT_")) and not name.startswith("GUARDRAILS_TEST_"):
                 patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield

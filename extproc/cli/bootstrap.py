@@ -82,9 +82,7 @@ def _trailer_filters() -> list[Config]:
         {"remove": "bandwidth-response-filter-delay-ms"},
     ]
     return [
-        _http_filter(
-            "header_mutation", "HeaderMutation", mutations={"response_trailers_mutations": mutations}
-        ),
+        _http_filter("header_mutation", "HeaderMutation", mutations={"response_trailers_mutations": mutations}),
         _http_filter(
             "bandwidth_limit",
             "BandwidthLimit",
@@ -159,9 +157,7 @@ def _cluster(name: str, addresses: Sequence[Address], dns_type: str, **protocol:
 def sidecar_cluster(sidecars: Sequence[Address]) -> Config:
     # A stalled stream keeps its window, so the connection's must be far larger or it would stall the rest.
     http2 = {"initial_stream_window_size": _MIB, "initial_connection_window_size": 1024 * _MIB}
-    cluster = _cluster(
-        SIDECAR_CLUSTER, sidecars, "STRICT_DNS", explicit_http_config={"http2_protocol_options": http2}
-    )
+    cluster = _cluster(SIDECAR_CLUSTER, sidecars, "STRICT_DNS", explicit_http_config={"http2_protocol_options": http2})
     if len(sidecars) > 1:
         cluster["health_checks"] = [
             {
@@ -174,6 +170,15 @@ def sidecar_cluster(sidecars: Sequence[Address]) -> Config:
                 "healthy_threshold": 1,
             }
         ]
+        # One broken connection takes a worker out until its next good health check.
+        cluster["outlier_detection"] = {
+            "split_external_local_origin_errors": True,
+            "consecutive_local_origin_failure": 1,
+            "enforcing_success_rate": 0,
+            "enforcing_local_origin_success_rate": 0,
+            "max_ejection_percent": 100,
+            "base_ejection_time": "1s",
+        }
         # By default Envoy ignores health once half the endpoints are down.
         cluster["common_lb_config"] = {"healthy_panic_threshold": {"value": 1}}
     return cluster

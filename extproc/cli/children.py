@@ -35,9 +35,7 @@ class Children:
         self._started: list[Process] = []
 
     def start(self, command: Sequence[str], **options: Any) -> Process:
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, process_group=self._watchdog.pid, **options
-        )
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=self._watchdog.pid, **options)
         self._started = [*(each for each in self._started if each.returncode is None), process]
         return process
 

@@ -63,9 +63,7 @@ def run(args: Namespace) -> int:
         upstreams=args.upstream or [Upstream.parse(_EXAMPLE_UPSTREAM)],
         sidecars=args.sidecar.local.for_workers(args.workers),
         admin=args.envoy_admin,
-        metadata_namespaces=sorted(load_policy(args.policy, settings).metadata_namespaces)
-        if args.policy
-        else (),
+        metadata_namespaces=sorted(load_policy(args.policy, settings).metadata_namespaces) if args.policy else (),
         access_log=args.access_log,
         ca_file=args.ca_file,
         max_body_bytes=settings.max_body_bytes,

@@ -41,9 +41,7 @@ def find_roots() -> str:
         try:
             ssl.create_default_context(cafile=chosen)
         except OSError:
-            raise CommandError(
-                f"SSL_CERT_FILE: {chosen} is not a readable file of PEM certificates"
-            ) from None
+            raise CommandError(f"SSL_CERT_FILE: {chosen} is not a readable file of PEM certificates") from None
         return os.path.abspath(chosen)
     for file in (ssl.get_default_verify_paths().cafile, *_CA_FILES):
         if file and os.path.isfile(file):

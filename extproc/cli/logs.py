@@ -75,9 +75,7 @@ def configure_logging() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter())
     # On the handler too, since a library may lower its own logger's level.
-    handler.addFilter(
-        lambda record: record.levelno >= logging.WARNING or record.name.partition(".")[0] in _OURS
-    )
+    handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.partition(".")[0] in _OURS)
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.WARNING), force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(threshold)

@@ -72,6 +72,4 @@ def add_envoy_options(parser: ArgumentParser, *, upstream_required: bool) -> Non
         help="the HTTP or HTTPS server to guard; repeat it with prefixes for several",
     )
     add_address(parser, "--listen", PROXY, "where Envoy takes clients' requests")
-    parser.add_argument(
-        "--access-log", action="store_true", help="make Envoy print a JSON line for each request"
-    )
+    parser.add_argument("--access-log", action="store_true", help="make Envoy print a JSON line for each request")

@@ -80,9 +80,7 @@ class Supervisor:
         _prepare_process(self._children.folder)
         admin_socket = self._claim_addresses()
         settings, store = self._open_store_and_policy()
-        self._pool = Pool(
-            self._children, plan.sidecars, {"--policy": plan.policy, "--grace": plan.grace_s}, plan.store
-        )
+        self._pool = Pool(self._children, plan.sidecars, {"--policy": plan.policy, "--grace": plan.grace_s}, plan.store)
         self._serve_admin(admin_socket, settings, store)
         while not self._pool.all_serving:
             self._tend(_POLL_S)
@@ -93,9 +91,7 @@ class Supervisor:
     def _claim_addresses(self) -> "socket":
         plan = self._plan
         admin_socket = self._cleanup.enter_context(plan.admin.listen())
-        self.admin = (
-            plan.admin if plan.admin.path else replace(plan.admin, port=admin_socket.getsockname()[1])
-        )
+        self.admin = plan.admin if plan.admin.path else replace(plan.admin, port=admin_socket.getsockname()[1])
         for address in plan.sidecars:
             address.require_free()
         if plan.envoy:
@@ -126,9 +122,7 @@ class Supervisor:
         from extproc.keyring import Keyring
 
         keyring = Keyring(settings.key.get_secret_value() if settings.key else store.secret("key"))
-        app = create_app(
-            store=store, policy=self._policy, settings=settings, keyring=keyring, ready=self.ready
-        )
+        app = create_app(store=store, policy=self._policy, settings=settings, keyring=keyring, ready=self.ready)
         self.console_link = f"{self.admin.url}/"
         if not settings.admin_token:
             self.console_link += f"#token={quote(admin_token(store, settings), safe='')}"
@@ -143,9 +137,7 @@ class Supervisor:
             timeout_graceful_shutdown=1,
         )
         server = uvicorn.Server(config)
-        self._admin_thread = threading.Thread(
-            target=server.run, args=([listener],), name="admin", daemon=True
-        )
+        self._admin_thread = threading.Thread(target=server.run, args=([listener],), name="admin", daemon=True)
         self._admin_thread.start()
         self._cleanup.callback(self._admin_thread.join, 5)
         self._cleanup.callback(setattr, server, "should_exit", True)

@@ -78,9 +78,7 @@ def test_the_policys_metadata_namespaces_are_forwarded(printed, tmp_path):
     policy = tmp_path / "policy.yaml"
     policy.write_text("identity: {user: {metadata: 'envoy.filters.http.jwt_authn:payload.sub'}}")
     ext_proc = load(printed("--part", "filters", "--policy", policy))["http_filters"][-1]["typed_config"]
-    assert ext_proc["metadata_options"]["forwarding_namespaces"] == {
-        "untyped": ["envoy.filters.http.jwt_authn"]
-    }
+    assert ext_proc["metadata_options"]["forwarding_namespaces"] == {"untyped": ["envoy.filters.http.jwt_authn"]}
 
 
 def test_two_upstreams_need_different_prefixes(capsys):

@@ -54,9 +54,7 @@ def test_version():
 
 def test_no_metric_is_made_before_the_supervisor_has_named_its_folder():
     program = "import sys, extproc.cli.main, extproc.cli.serve, extproc.cli.proxy, extproc.cli.demo; "
-    subprocess.run(
-        [sys.executable, "-c", program + "sys.exit('prometheus_client' in sys.modules)"], check=True
-    )
+    subprocess.run([sys.executable, "-c", program + "sys.exit('prometheus_client' in sys.modules)"], check=True)
 
 
 @pytest.mark.parametrize(

@@ -84,9 +84,7 @@ class TestModes:
             reply = post(envoy.url, {})
         assert (reply.body, reply.complete) == (b"abcd", True)
 
-    def test_a_request_can_be_refused_after_its_whole_body_and_nothing_goes_upstream(
-        self, url, upstream, processor
-    ):
+    def test_a_request_can_be_refused_after_its_whole_body_and_nothing_goes_upstream(self, url, upstream, processor):
         def script(messages, _context):
             next(messages)
             yield immediate(403, whole_body(messages, "request").upper())
@@ -113,9 +111,7 @@ class TestModes:
         assert get(url).headers["content-type"] == (chosen or "text/plain")
 
     def test_full_duplex_drops_content_length_by_default(self, upstream, processor):
-        with envoy_alone(
-            upstream, processor.address, edit=ext_proc_with(allow_content_length_header=False)
-        ) as envoy:
+        with envoy_alone(upstream, processor.address, edit=ext_proc_with(allow_content_length_header=False)) as envoy:
             post(envoy.url, body="abc")
         assert "content-length" not in upstream.last.headers
         assert upstream.last.headers["transfer-encoding"] == "chunked"
@@ -173,9 +169,7 @@ class TestModes:
 
     def test_header_values_arrive_as_bytes(self, url, upstream, processor):
         get(f"{url}/path")
-        path = next(
-            each for each in processor.received[0].request_headers.headers.headers if each.key == ":path"
-        )
+        path = next(each for each in processor.received[0].request_headers.headers.headers if each.key == ":path")
         assert (path.raw_value, path.value) == (b"/path", "")
 
     def test_the_last_body_message_can_be_empty(self, url, upstream, processor):

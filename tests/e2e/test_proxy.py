@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from extproc.cli.addresses import Address
 from tests.support.client import Call, get, post
+from tests.support.processor import Processor
 from tests.support.stack import Stack, envoy_alone, eventually, extproc
 from tests.support.upstream import Gate, Reply, Upstream, sse, stream, whole
 
@@ -58,9 +59,7 @@ class TestForwarding:
             "Bearer test",
         )
         assert seen.headers["x-request-id"]
-        assert not [
-            name for name in (*seen.headers, *reply.headers) if name.startswith(("x-envoy", "x-forwarded"))
-        ]
+        assert not [name for name in (*seen.headers, *reply.headers) if name.startswith(("x-envoy", "x-forwarded"))]
 
     @pytest.mark.parametrize(
         ("sent", "seen"),
@@ -85,16 +84,11 @@ class TestForwarding:
         upstream.default = lambda request: whole({"path": request.path})
         with envoy_alone(written.format(url=upstream.url), []) as envoy:
             replies = {path: get(envoy.url + path) for path in paths}
-        assert {
-            path: each.json()["path"] if each.status == 200 else None for path, each in replies.items()
-        } == paths
+        assert {path: each.json()["path"] if each.status == 200 else None for path, each in replies.items()} == paths
 
     def test_a_client_cannot_steer_envoy(self, guarded, upstream):
         upstream.reply(whole({}, before=[0.2]))
-        assert (
-            post(guarded().url + CHAT, QUESTION, headers={"x-envoy-upstream-rq-timeout-ms": "1"}).status
-            == 200
-        )
+        assert post(guarded().url + CHAT, QUESTION, headers={"x-envoy-upstream-rq-timeout-ms": "1"}).status == 200
 
     def test_javas_offer_of_tls_is_ignored(self, guarded):
         assert get(guarded().url + "/v1/models", headers=UPGRADE | {"upgrade": "TLS/1.2"}).status == 200
@@ -118,9 +112,7 @@ def issue(name, folder, issuer=None):
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     signer, signer_name = issuer or (key, subject)
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    extension = (
-        x509.SubjectAlternativeName([x509.DNSName(name)]) if issuer else x509.BasicConstraints(True, None)
-    )
+    extension = x509.SubjectAlternativeName([x509.DNSName(name)]) if issuer else x509.BasicConstraints(True, None)
     builder = x509.CertificateBuilder(signer_name, subject, key.public_key(), 1, now - day, now + day)
     certificate = builder.add_extension(extension, critical=not issuer).sign(signer, hashes.SHA256())
     pem, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
@@ -194,12 +186,13 @@ class TestRunning:
     def test_streams_are_spread_evenly_and_a_death_costs_only_that_workers(self, two_workers, upstream):
         before = two_workers.worker_pids
         streams = [open_stream(two_workers, upstream) for _ in range(8)]
-        assert two_workers.metric("guardrails_open_streams") == 8
+        eventually(lambda: two_workers.metric("guardrails_open_streams") == 8)
 
         victim = psutil.Process(before[0])
         victim.kill()
-        eventually(lambda: victim.pid not in two_workers.worker_pids)
-        assert {post(two_workers.url + CHAT, QUESTION).status for _ in range(10)} == {200}
+        eventually(lambda: not victim.is_running())
+        too_large_to_retry = QUESTION | {"user": "word " * 40_000}
+        assert {post(two_workers.url + CHAT, too_large_to_retry).status for _ in range(6)} == {200}
 
         for _, gate in streams:
             gate.open()
@@ -207,6 +200,17 @@ class TestRunning:
         eventually(lambda: len(set(two_workers.worker_pids) - {before[0]}) == 2)
         assert two_workers.metric("guardrails_worker_restarts_total") == 1
         eventually(lambda: two_workers.metric("guardrails_open_streams") == 0)
+
+    def test_a_request_that_cannot_reach_its_worker_goes_to_another(self, upstream, tmp_path):
+        def never_avoid_it(config):
+            for key in ("health_checks", "outlier_detection"):
+                del config["static_resources"]["clusters"][-1][key]
+
+        with (
+            Processor() as alive,
+            envoy_alone(upstream, [alive.address, f"unix:{tmp_path.parent}/dead"], edit=never_avoid_it) as envoy,
+        ):
+            assert [post(envoy.url, QUESTION).status for _ in range(4)] == [200] * 4
 
 
 class TestStopping:
@@ -238,9 +242,7 @@ class TestStopping:
     def test_sigkill_leaves_no_process_and_no_folder(self, upstream):
         with Stack(upstream) as stack:
             children = family(stack)
-            folder = os.path.dirname(
-                psutil.Process(stack.worker_pids[0]).environ()["PROMETHEUS_MULTIPROC_DIR"]
-            )
+            folder = os.path.dirname(psutil.Process(stack.worker_pids[0]).environ()["PROMETHEUS_MULTIPROC_DIR"])
             assert os.stat(folder).st_mode & 0o777 == 0o700
             stack.stop(signal.SIGKILL)
             eventually(lambda: all_gone(children))

@@ -13,9 +13,7 @@ from tests.support.upstream import Gate, sse, stream
 
 CHAT = "/v1/chat/completions"
 QUESTION = {"model": "m", "messages": [{"role": "user", "content": "about Acme"}]}
-NO_ACME = {
-    "controls": [{"check": "denylist", "stage": "input", "action": "block", "settings": {"terms": ["Acme"]}}]
-}
+NO_ACME = {"controls": [{"check": "denylist", "stage": "input", "action": "block", "settings": {"terms": ["Acme"]}}]}
 
 
 @pytest.fixture

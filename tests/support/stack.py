@@ -48,9 +48,7 @@ def environment(extra=None):
 def extproc(*args, env=None, **options):
     """Run a command to its end."""
     command = [*EXTPROC, *map(str, args)]
-    return subprocess.run(
-        command, env=environment(env), capture_output=True, text=True, timeout=120, **options
-    )
+    return subprocess.run(command, env=environment(env), capture_output=True, text=True, timeout=120, **options)
 
 
 class _Command:
@@ -73,9 +71,7 @@ class _Command:
             self.write_policy(self._policy)
             words = [*self._words, "--policy", self.policy_file, "--store", self.store]
             with open(self.folder / "out", "ab") as out, open(self.folder / "err", "ab") as err:
-                self.process = children.start(
-                    [*EXTPROC, *map(str, words)], env=self._env, stdout=out, stderr=err
-                )
+                self.process = children.start([*EXTPROC, *map(str, words)], env=self._env, stdout=out, stderr=err)
             cleanup.callback(self._close)
             eventually(lambda: "Console at" in self.output or self.process.poll() is not None, 90)
             found = re.search(r"Listening on (.+)\nConsole at (\S+?)/(?:#token=(.+))?\n", self.output)

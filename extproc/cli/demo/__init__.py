@@ -29,15 +29,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _table(rows: Iterable[Row]) -> Table:
-    table = Table.grid(padding=(0, 0, 0, 3), pad_edge=True)
-    table.add_column(style="dim", min_width=15, no_wrap=True)
+    table = Table.grid()
+    table.add_column(style="dim", width=21, no_wrap=True)
     table.add_column(overflow="fold")
     for row in rows:
         text = Text(row.text)
         text.highlight_regex(_MARKS, "bold green")
         if row.expected is not None:
             text.append(f"\nWRONG: expected {row.expected}", "bold red")
-        table.add_row(row.label, text)
+        table.add_row(f"   {row.label}", text)
     return table
 
 
@@ -57,9 +57,7 @@ def play(scenes: Iterable[Scene], client: Client, model: Model, console: Console
 def _invite(supervisor: Supervisor, console: Console) -> None:
     question = '{"messages": [{"role": "user", "content": "I am kim@example.org"}]}'
     console.print(f"Console: {supervisor.console_link}", soft_wrap=True)
-    console.print(
-        f"Try:     curl {supervisor.listen.url}/v1/chat/completions -d '{question}'", soft_wrap=True
-    )
+    console.print(f"Try:     curl {supervisor.listen.url}/v1/chat/completions -d '{question}'", soft_wrap=True)
     console.print("Ctrl-C stops it.")
 
 
