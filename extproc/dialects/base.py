@@ -43,6 +43,8 @@ class Dialect:
     text_in_headers = False
     #: False if no model's answer follows, so that `pseudonymize` acts as `redact`.
     restores = True
+    #: The caller is a person, by the policy's `identity`. The exchange sets it.
+    from_person = False
 
     def __init__(self, path: str, headers: Mapping[str, str], fields: Mapping[str, str]) -> None:
         """`path` is as `paths` sees it; `fields` is the route's renaming of fields."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from extproc.dialects.layout import Layout
+from extproc.dialects.post import Post
 from extproc.dialects.reading import Reading
 from extproc.dialects.segments import PERSON, Segment
 from extproc.vocabulary import ToolCall, Trajectory
@@ -37,6 +38,8 @@ class Conversation(Reading):
     message_count = 0
     #: The answer was asked for as JSON.
     structured = False
+    #: Set if the request sends a message that the agent limits count.
+    post: Post | None = None
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)

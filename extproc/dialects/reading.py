@@ -58,6 +58,8 @@ class Reading:
     divisible = False
     #: Tokens that the provider says the exchange has used so far.
     tokens = 0
+    #: Why part of it can't be inspected, such as a prompt of token ids.
+    unread = ""
 
     turn = 0
     tool: str | None = None

@@ -89,6 +89,8 @@ class RequestLeg(Leg):
         if scene.dialect.traffic is Traffic.MODEL and (halt := guard_loop(found, scene)):
             scene.refuse(halt)
             return
+        if found.unread:
+            scene.note_partly_read(self.stage, found.unread)
         changed = yield from guard_request(found, review)
         changed |= payload.ambiguous and scene.guards
         if review.flags:

@@ -60,7 +60,10 @@ class ResponseLeg(Leg):
     def read_frame(self, frame: Frame) -> Reading:
         value = frame.value[0]
         dialect = self.scene.dialect
-        return dialect.read_event(value, frame.name) if type(value) is dict else dialect.read_other(frame)
+        found = dialect.read_event(value, frame.name) if type(value) is dict else dialect.read_other(frame)
+        if found.unread:
+            self.scene.note_partly_read(self.stage, found.unread)
+        return found
 
     def guard_whole(self, body: bytes) -> Steps[None]:
         scene = self.scene
@@ -69,6 +72,8 @@ class ResponseLeg(Leg):
             found = scene.dialect.read_any_response(payload.box[0])
         except UnexpectedShape:
             found = read_any_response(payload.box, scene.dialect.response_kind)
+        if found.unread:
+            scene.note_partly_read(self.stage, found.unread)
         changed = yield from guard_response(found, scene.review, self._succeeded)
         if scene.review.flags:
             self.changes |= scene.trust_headers

@@ -53,6 +53,7 @@ class Scene:
 
     def speak(self, dialect: type[Dialect], fields: Mapping[str, str] = _NO_FIELDS) -> None:
         self.dialect = dialect(self.path, self.headers, fields)
+        self.dialect.from_person = self.caller.is_person
         self.review = Review(
             self.runtime.plan(self.agent, dialect.traffic),
             self.caller,
@@ -83,6 +84,12 @@ class Scene:
     def note_unread(self, stage: Stage, why: str) -> None:
         enforced = not self.agent.monitor_only
         self.review.decide(Decision(stage, "body", "body", Action.BLOCK, Outcome.NOT_EVALUATED, enforced, detail=why))
+
+    def note_partly_read(self, stage: Stage, why: str) -> None:
+        """Part of a body can't be inspected, and `fail_open` decides."""
+        self.note_unread(stage, why)
+        if self.guards and not self.agent.fail_open:
+            self.review.stop(Block("body", stage, ("body",)))
 
     def refuse(self, refusal: Refusal) -> None:
         self.review.reach(Outcome.BLOCKED)

@@ -159,17 +159,17 @@ class Session:
             task.add_done_callback(self._job_ended)
         while commands:
             command = commands.popleft()
-            if type(command) is Respond:
+            if isinstance(command, Respond):
                 self._locksteps = None
                 outbox.append(messages.immediate_reply(command) + self._news(exchange))
-            elif self._locksteps and command.side in self._locksteps:  # type: ignore[union-attr]
-                self._locksteps[command.side].take(command)  # type: ignore[union-attr, arg-type]
-            elif type(command) is SendBody:
+            elif self._locksteps and command.side in self._locksteps:
+                self._locksteps[command.side].take(command)
+            elif isinstance(command, SendBody):
                 reply = messages.chunk_reply(*command)
                 outbox.append(reply + self._news(exchange) if command.end else reply)
             else:
-                make = messages.headers_reply if type(command) is SendHeaders else messages.trailers_reply
-                outbox.append(make(*command) + self._news(exchange))  # type: ignore[arg-type, call-arg]
+                make = messages.headers_reply if isinstance(command, SendHeaders) else messages.trailers_reply
+                outbox.append(make(*command) + self._news(exchange))
         if self._locksteps:
             for side, lockstep in self._locksteps.items():
                 if (leg := exchange.leg(side)) is not None:
