@@ -54,6 +54,11 @@ def test_the_filters_are_those_of_the_whole_configuration(printed):
     assert part == {"http_filters": manager["http_filters"][:-1], "clusters": whole["clusters"][1:]}
 
 
+def test_the_manual_shows_the_filter_that_is_run(printed):
+    snippet = (COMMITTED.parent / "docs/envoy.md").read_text().partition("```yaml")[2].partition("```")[0]
+    assert load(snippet) == load(printed("--part", "filters"))["http_filters"][-1:]
+
+
 def test_envoy_accepts_it_without_a_warning(variant, tmp_path):
     (tmp_path / "envoy.yaml").write_text(variant)
     command = [find_envoy(), "--mode", "validate", "--log-level", "warn", "-c", tmp_path / "envoy.yaml"]

@@ -214,14 +214,13 @@ class TestRunning:
 
 
 class TestStopping:
-    @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-    def test_open_streams_finish_and_nothing_is_left(self, upstream, number):
+    def test_open_streams_finish_and_nothing_is_left(self, upstream):
         with Stack(upstream, grace=60) as stack:
             children = family(stack)
             assert get(stack.admin_url + "/readyz").status == 200
             call, gate = open_stream(stack, upstream)
 
-            stack.process.send_signal(number)
+            stack.process.terminate()
             eventually(lambda: not Address.parse(stack.url.removeprefix("http://")).answers())
             assert (get(stack.admin_url + "/readyz").status, get(stack.admin_url + "/healthz").status) == (
                 503,
@@ -233,10 +232,10 @@ class TestStopping:
             assert stack.process.wait(20) == 0
             assert all_gone(children)
 
-    def test_a_stream_that_outlasts_the_grace_is_broken_off(self, upstream):
+    def test_after_ctrl_c_a_stream_that_outlasts_the_grace_is_broken_off(self, upstream):
         with Stack(upstream, grace=0.2) as stack:
             call, _ = open_stream(stack, upstream)
-            assert stack.stop() == 0
+            assert stack.stop(signal.SIGINT) == 0
             assert not call.finish().complete
 
     def test_sigkill_leaves_no_process_and_no_folder(self, upstream):
