@@ -3,26 +3,23 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import groupby
-from os.path import commonprefix
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from itertools import accumulate
+from typing import Annotated, Literal
 
-import re2
+from ahocorasick_rs import AhoCorasick, Implementation
 from pydantic import Field, StringConstraints, field_validator
 
-from extproc.checks.base import Check, CheckSettings, Context, Finding, compile_pattern
-from extproc.checks.cursor import Cursor, outermost
+from extproc.checks.base import Check, CheckSettings, Context, Finding
+from extproc.checks.cursor import outermost
 from extproc.checks.prefixes import prefixes
 from extproc.vocabulary import Stage
 
 MASK = "***"
-# A longer list would slow the prefilter that every check shares, so it is searched alone.
+# A longer list would slow the prefilter that every check shares, so it goes without.
 _MAX_SHARED_CHARACTERS = 2_000
-_MAX_GAP = 8
-_GAP = re.compile("[\t\n\r \xa0\u3000]+")
-_PATTERN_OF = {" ": f"[\t\n\r \xa0\u3000]{{1,{_MAX_GAP}}}"}
+_LONG_GAP = re.compile(r"\s{2,}")
+_PATTERN_OF = {" ": r"[\s\v\x1c-\x1f\x85\pZ]+"}
 # RE2's case folding leaves the Turkish dotted and dotless i apart.
 _FOLDED_PATTERN_OF = _PATTERN_OF | {"i": "[iİı]"}
 # Scripts in which no space parts one word from the next (or, in Korean, from its particle).
@@ -65,79 +62,65 @@ class Denylist(Check):
     def __init__(self, settings: DenylistSettings) -> None:
         super().__init__(settings)
         self._whole_words = settings.match == "word"
-        self._pattern_of = _PATTERN_OF if settings.case_sensitive else _FOLDED_PATTERN_OF
-        self._terms = sorted(
-            {self._fold(unicodedata.normalize(form, term)) for term in settings.terms for form in ("NFC", "NFD")}
-        )
-        self.max_match = max(len(term) + term.count(" ") * (_MAX_GAP - 1) for term in self._terms)
-        pattern = f"(?{'' if settings.case_sensitive else 'i'}:{self._trie(self._terms, 0)})"
-        try:
-            self._regex: Any = compile_pattern(pattern)
-        except re2.error:
-            raise ValueError("the terms are too long in all; split them between two controls") from None
+        spellings = (unicodedata.normalize(form, term) for term in settings.terms for form in ("NFC", "NFD"))
+        self._terms = sorted(set(map(self._plain, spellings)))
+        self._automaton = AhoCorasick(self._terms, store_patterns=False, implementation=Implementation.ContiguousNFA)
+        self.max_match = max(map(len, self._terms))
         if sum(map(len, self._terms)) <= _MAX_SHARED_CHARACTERS:
-            self.trigger = pattern
-            self.unfinished = prefixes(pattern)
+            either = "|".join(map(self._pattern, self._terms))
+            self.trigger = f"(?{'' if settings.case_sensitive else 'i'}:{either})"
+            self.unfinished = prefixes(self.trigger)
 
     def scan(self, text: str, stage: Stage, context: Context) -> list[Finding]:
-        cursor = Cursor(text)
-        findings = []
-        span = cursor.search(self._regex, 0)
-        while span:
-            start = span[0]
-            if not self._splits_word(text, start):
-                # RE2's `\b` knows only ASCII, so a shorter term may be the one that ends with a word.
-                while span and span[0] == start and self._splits_word(text, span[1]):
-                    span = cursor.search(self._regex, start, span[1] - 1)
-                if span and span[0] == start:
-                    findings.append(Finding("BANNED_TERM", *span, MASK))
-            span = cursor.search(self._regex, start + 1)
-        return outermost(findings)
+        plain = self._plain(text)
+        spans = [
+            (start, end)
+            for _, start, end in self._automaton.find_matches_as_indexes(plain, overlapping=True)
+            if not (self._whole_words and (_splits_word(plain, start) or _splits_word(plain, end)))
+        ]
+        if not spans:
+            return []
+        place = _places_in(text)
+        return outermost(Finding("BANNED_TERM", place(start), place(end), MASK) for start, end in spans)
 
     def hold(self, tail: str) -> int:
         if self.unfinished:
             return super().hold(tail)
+        plain = self._plain(tail)
         starts = _WORD_START if self._whole_words else _ANY_START
-        tail = self._fold(tail[-self.max_match - 1 :])
-        for start in starts.finditer(tail, max(0, len(tail) - self.max_match)):
-            begun = _GAP.sub(" ", tail[start.start() :])
+        for start in starts.finditer(plain, max(0, len(plain) - self.max_match)):
+            begun = plain[start.start() :]
             index = bisect_left(self._terms, begun)
             if index < len(self._terms) and self._terms[index].startswith(begun):
-                return len(tail) - start.start()
+                return len(tail) - _places_in(tail)(start.start())
         return 0
 
-    def _fold(self, text: str) -> str:
-        if self.settings.case_sensitive:
-            return text
-        if text.isascii():
-            return text.lower()
-        return "".join(map(_fold_letter, text))
+    def _plain(self, text: str) -> str:
+        """Fold the case, letter for letter, and make each run of white space one space."""
+        if not self.settings.case_sensitive:
+            text = text.replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")
+        return " ".join(f"|{text}|".split())[1:-1]
 
-    def _trie(self, terms: Sequence[str], depth: int) -> str:
-        """Return the pattern for what follows the `depth` characters that `terms` share, longest first."""
-        branches = []
-        for first, group in groupby((term for term in terms if len(term) > depth), lambda term: term[depth]):
-            alike = list(group)
-            shared = commonprefix(alike)  # noqa: RUF071 (these are not paths)
-            stem = "".join(self._pattern_of.get(char) or re.escape(char) for char in shared[depth:])
-            branches.append(("" if depth else self._edge(first)) + stem + self._trie(alike, len(shared)))
-        if len(terms[0]) == depth:
-            branches.append(self._edge(terms[0][-1]))
-        return f"(?:{'|'.join(branches)})"
-
-    def _edge(self, char: str) -> str:
-        # A folded `i` may stand for a letter that is not ASCII.
-        return r"\b" if self._whole_words and _ASCII_WORD.match(char) and char not in self._pattern_of else ""
-
-    def _splits_word(self, text: str, at: int) -> bool:
-        return self._whole_words and 0 < at < len(text) and _in_word(text[at - 1]) and _in_word(text[at])
+    def _pattern(self, term: str) -> str:
+        pattern_of = _PATTERN_OF if self.settings.case_sensitive else _FOLDED_PATTERN_OF
+        # RE2's `\b` knows only ASCII, and a folded `i` may stand for a letter that is not.
+        first, last = (
+            r"\b" if self._whole_words and _ASCII_WORD.match(edge) and edge not in pattern_of else ""
+            for edge in (term[0], term[-1])
+        )
+        return first + "".join(pattern_of.get(char) or re.escape(char) for char in term) + last
 
 
-@lru_cache(maxsize=8192)
-def _fold_letter(char: str) -> str:
-    if char in "İı":
-        return "i"
-    return next((folded for folded in (char.casefold(), char.lower()) if len(folded) == 1), char)
+def _places_in(text: str) -> Callable[[int], int]:
+    """Return the map from a place in the plain form of `text` to the same place in `text`."""
+    gaps = [gap.span() for gap in _LONG_GAP.finditer(text)]
+    dropped = [0, *accumulate(end - start - 1 for start, end in gaps)]
+    spaces = [start - earlier for (start, _), earlier in zip(gaps, dropped, strict=False)]
+    return lambda place: place + dropped[bisect_left(spaces, place)]
+
+
+def _splits_word(text: str, at: int) -> bool:
+    return 0 < at < len(text) and _in_word(text[at - 1]) and _in_word(text[at])
 
 
 def _in_word(char: str) -> bool:

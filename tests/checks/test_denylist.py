@@ -44,6 +44,12 @@ def test_ten_thousand_terms():
     assert check.hold("it is Project, ") == 0
 
 
+@pytest.mark.parametrize("alphabet", ["abcdefgh  ", "абвгдежз", [chr(0x4E00 + n) for n in range(3000)]], ids=len)
+def test_ten_thousand_long_terms_in_any_script(alphabet):
+    terms = [f"x{drawn(40, alphabet, seed)}x" for seed in range(10_000)]
+    assert values(build(Denylist, terms=terms), f"  é  {terms[77].upper()}.") == [terms[77].upper()]
+
+
 @pytest.mark.parametrize("terms", [[], [" "], ["a"] * 10_001, ["a" * 201]], ids=range(4))
 def test_bad_terms_are_refused(terms):
     with pytest.raises(ValidationError, match="terms"):
