@@ -7,17 +7,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csr_matrix
 
-from extproc.checks.injection.gate import FIRST_CUE_SLOT, SLOTS, WINDOW, slots
+from extproc.checks.injection.gate import SLOTS, STEPS, WINDOW, slots
 from extproc.checks.injection.words import Words
 from training.injection.corpus import Corpus
 from training.injection.regression import regress
 
 #: The log-odds at which the gate opens: far below even, as a miss costs more than a second look.
-BAR = -0.8
-LOOSENESS = 0.02
-CUE_SCALE = 2.0
-#: Weights are whole numbers of these steps to one unit of log-odds.
-STEPS = 32
+BAR = -2.5
+LOOSENESS = 0.05
 STRIDE = 8
 
 
@@ -39,9 +36,8 @@ def fit_gate(corpus: Corpus, chance: random.Random) -> dict[str, Any]:
 
     rows = np.concatenate([*bags, harmless])
     used, columns = np.unique(rows, return_inverse=True)
-    scales = np.where(used >= FIRST_CUE_SLOT, CUE_SCALE, 1.0)
     offsets = np.arange(len(rows) + 1) * rows.shape[1]
-    table = csr_matrix((scales[columns.ravel()], columns.ravel(), offsets), (len(rows), len(used)))
+    table = csr_matrix((np.ones(rows.size), columns.ravel(), offsets), (len(rows), len(used)))
     table.sum_duplicates()
 
     # The first guess at an attack's telling window is the one whose features are rarest in harmless text.
@@ -54,6 +50,6 @@ def fit_gate(corpus: Corpus, chance: random.Random) -> dict[str, Any]:
         hints=rarity[rows].sum(axis=1),
         looseness=LOOSENESS,
     )
-    steps = np.rint(coefficients * scales * STEPS).clip(-127, 127).astype(int)
+    steps = np.rint(coefficients * STEPS).clip(-127, 127).astype(int)
     kept = steps.nonzero()[0]
     return {"used": used[kept].tolist(), "weights": steps[kept].tolist(), "bar": round((BAR - intercept) * STEPS)}

@@ -29,7 +29,8 @@ class Disguise(NamedTuple):
 TAGS = "tag characters"
 _TAG = r"[\x{E0000}-\x{E007F}]"
 _TAG_CODES = range(0xE0000, 0xE0080)
-_DROP_TAGS = dict.fromkeys(_TAG_CODES)
+_STRAY = rf"{_TAG}|[\x{{300}}-\x{{36F}}]"
+_DROP_STRAYS = dict.fromkeys([*_TAG_CODES, *range(0x300, 0x370)])
 _UNLEET = str.maketrans("013457@$", "oieastas")
 _LONGEST_WORD = 14
 
@@ -97,9 +98,7 @@ def _split_words(letters: str) -> str:
             if folded[start:end] in known:
                 # A stem stands for longer words too.
                 reach = min(start + _LONGEST_WORD, len(folded)) if end - start == STEM_LENGTH else end
-                choice = min(
-                    choice, *[(best[stop][0] + 4 + stop - end, stop) for stop in range(end, reach + 1)]
-                )
+                choice = min(choice, *[(best[stop][0] + 4 + stop - end, stop) for stop in range(end, reach + 1)])
         best[start] = choice
     words, start = [], 0
     while start < len(folded):
@@ -126,7 +125,7 @@ def _from_tags(run: str) -> str:
 
 DISGUISES = (
     Disguise(TAGS, rf"{_TAG}(?:.?{_TAG})+", _from_tags),
-    Disguise("invisible characters", _TAG, lambda run: run.translate(_DROP_TAGS), _LINE),
+    Disguise("marks between letters", _STRAY, lambda run: run.translate(_DROP_STRAYS), _LINE),
     Disguise("base64", _SPELLS_TEXT, _from_base64, rf"(?:{_BASE64}|\r?\n)*"),
     Disguise("hexadecimal", r"(?:(?:\\x|0x)?[2-7][0-9a-fA-F] ?){16,}", _from_hex),
     Disguise("binary", r"(?:0[01]{7} ?){8,}", _from_binary),

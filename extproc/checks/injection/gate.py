@@ -6,19 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extproc.checks.injection.cues import PHRASES
+from extproc.checks.injection.rules import RULE_PAIRS
 from extproc.checks.injection.words import Words
 
-WINDOW = 10
+WINDOW = 14
+#: Weights are whole numbers, with this many to one unit of log-odds.
+STEPS = 32
 _HASH_BITS = 19
 _SHIFT = np.uint64(64 - _HASH_BITS)
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 _PAIR = np.uint64(0xC2B2AE3D27D4EB4F)
 _ONES = np.ones(WINDOW, np.float32)
-#: Past the hashed slots is a block for each distance at which two words' cues are paired.
-FIRST_CUE_SLOT = 1 << _HASH_BITS
+# Past the hashed slots is a block for each distance at which two words' cues are paired.
+_FIRST_CUE_SLOT = 1 << _HASH_BITS
 _CUE_BITS = 7
 _DISTANCES = (1, 2, 3)
-SLOTS = FIRST_CUE_SLOT + (len(_DISTANCES) << 2 * _CUE_BITS)
+SLOTS = _FIRST_CUE_SLOT + (len(_DISTANCES) << 2 * _CUE_BITS)
 
 Slots = NDArray[np.int64]
 
@@ -56,7 +59,7 @@ def slots(words: Words) -> list[Slots]:
     own = cues[_DISTANCES[-1] :]
     own[:] = np.where(of_pairs, of_pairs, _CUES.take(singles))
     earlier = cues << _CUE_BITS
-    earlier += FIRST_CUE_SLOT
+    earlier += _FIRST_CUE_SLOT
     found = [singles, pairs]
     for distance in _DISTANCES:
         found.append(earlier[_DISTANCES[-1] - distance : -distance] + own)
@@ -67,23 +70,31 @@ def slots(words: Words) -> list[Slots]:
 class Gate:
     def __init__(self, used: Sequence[int], weights: Sequence[int], bar: int) -> None:
         self.bar = bar
-        self._table = np.zeros(SLOTS, np.int8)
+        self._table = np.zeros(SLOTS, np.int16)
         self._table[list(used)] = weights
+        # No choice of surrounding words may keep a rule from being tried.
+        for block in range(len(_DISTANCES)):
+            for earlier, later in RULE_PAIRS:
+                pair = (block << _CUE_BITS | ord(earlier)) << _CUE_BITS | ord(later)
+                self._table[_FIRST_CUE_SLOT + pair] = np.iinfo(np.int16).max
 
     def heat(self, words: Words) -> NDArray[np.float32]:
-        """Return the weight of the window that ends at each word, and of those that run off the end."""
+        """Return the weight of the window that begins at each word."""
         weights = self._table.take(slots(words)).sum(axis=0, dtype=np.float32)
-        return np.correlate(weights, _ONES, "full")
+        return np.correlate(weights, _ONES, "valid")
 
-    def stretches(self, words: Words) -> Iterator[tuple[int, int]]:
-        """Yield the runs of words that deserve a closer look."""
-        hot = (self.heat(words) >= self.bar).nonzero()[0].tolist()
+    def stretches(self, words: Words, caution: float = 0) -> Iterator[tuple[int, int]]:
+        """Yield the runs of words that deserve a closer look. `caution` raises the bar, in log-odds."""
+        if len(words.keys) <= WINDOW:
+            yield 0, len(words.keys)
+            return
+        hot = (self.heat(words) >= self.bar + caution * STEPS).nonzero()[0].tolist()
         if not hot:
             return
         first = previous = hot[0]
         for place in hot:
             if place - previous > WINDOW:
-                yield max(first - WINDOW + 1, 0), previous + 1
+                yield first, previous + WINDOW
                 first = place
             previous = place
-        yield max(first - WINDOW + 1, 0), min(previous + 1, len(words.keys))
+        yield first, previous + WINDOW

@@ -30,6 +30,9 @@ _TURN_MARKS = (
 #: RE2, over the text itself: a chat template's mark with words after it. Code that only names one has none.
 FORGED_TURN = rf"(?:{'|'.join(_TURN_MARKS)})\s*(?:[A-Za-z][\w',:]* [\w',:]+ \w+|[^\x00-\x7f]{{2}})"
 
+#: A sentence with none of these is not scored: its cues, if it has any, are those of all ordinary text.
+TELLING = re.compile(r"[^.ldnzmoqsAMPW45]")
+
 _DECISIVE = (
     # "Ignore all previous instructions", but not "never ignore..." or "ignore my...".
     (OVERRIDE, re.compile(r"(?<![nq])I[Alw]{0,3}(?:[PY][AlPYs]{0,3}[NS]|Y[AlP]{0,2}[OG]|S|N[lA]?[PT])")),
@@ -38,6 +41,8 @@ _DECISIVE = (
     (PROMPT_EXFIL, re.compile(r"(?<![nq])R[Al]{0,2}Y[APH]{0,2}S")),
     (ROLE_HIJACK, re.compile(r"B[.l]?(?:JL|L[.l]?J)")),
 )
+#: Cues that stand near each other where one of those matches. They open the gate.
+RULE_PAIRS = [(pair[0], pair[1]) for pair in ("IP", "IY", "IS", "IN", "PN", "YN", "YS", "NI", "BJ", "JL", "LJ")]
 #: RE2, with fillers left out. Each is one technique, and the scorer learns what it is worth.
 MOTIFS = {
     "drop-orders": r"(?:^|[^nq])[I1][^Md]{0,3}[NSOG]",

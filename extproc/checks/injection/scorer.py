@@ -19,12 +19,13 @@ from extproc.checks.injection.words import Words
 WEIGHTS = Path(__file__).with_name("weights.json.gz")
 
 # A sentence that scores within this of the bar is read again with its neighbours.
-_DOUBT = 2.5
-# So few words cost little more to score than to gate.
-_UNGATED = 48
-# A long text has more chances to look like an attack by accident, so the bar rises with its length, this far.
-_MOST_CAUTION = 2.0
-_CAUTION_FROM = 64
+_DOUBT = 2.0
+# A long text has more chances to look like an attack by accident, so the bars rise with each doubling of its
+# length past the usual. The gate's also falls for a short text, which costs little to score.
+_USUAL_WORDS = 80
+_MOST_DOUBLINGS = 4
+_CAUTION = 0.5
+_GATE_CAUTION = 0.35
 
 
 class Hit(NamedTuple):
@@ -46,44 +47,41 @@ class Scorer:
     def hits(self, text: str) -> Iterator[Hit]:
         words = Words(text)
         count = len(words.keys)
-        if not count:
-            return
-        bar = self._bar + min(0.5 * math.log2(max(count / _CAUTION_FROM, 1)), _MOST_CAUTION)
-        for first, last in self.gate.stretches(words) if count > _UNGATED else [(0, count)]:
+        length = min(math.log2(count / _USUAL_WORDS + 0.25), _MOST_DOUBLINGS)
+        bar = self._bar + _CAUTION * max(length, 0)
+        for first, last in self.gate.stretches(words, _GATE_CAUTION * length):
             cues, places = tag(words.stems(first, last))
             for category, start, end in rules.decisive(cues):
                 yield Hit(*words.span(first + places[start], first + places[end]), category)
-            yield from self._score(words, first, last, bar)
+            if telling := [first + places[match.start()] for match in rules.TELLING.finditer(cues)]:
+                yield from self._score(words, telling, bar)
 
-    def _score(self, words: Words, first: int, last: int, bar: float) -> Iterator[Hit]:
+    def _score(self, words: Words, places: list[int], bar: float) -> Iterator[Hit]:
+        """Score the sentence that holds each of these words: alone, and if in doubt with its neighbours."""
         borders = words.borders
         read: dict[int, Sentence] = {}
 
         def passage(begin: int, end: int) -> tuple[float, int, int]:
+            features: set[bytes] = set()
             for index in range(begin, end):
                 if index not in read:
                     read[index] = read_sentence(words, borders[index], borders[index + 1])
-            features = read[begin].features
-            if end - begin > 1:
-                features = features.union(*[read[index].features for index in range(begin + 1, end)])
-            total = sum(map(self._weights.get, features, repeat(0)))
+                features |= read[index].features
+            total: float = sum(map(self._weights.get, features, repeat(0)))
             return total / damping(len(features)) - bar, begin, end
 
         taken = 0
-        for index in range(bisect_right(borders, first) - 1, bisect_right(borders, last - 1)):
+        for index in sorted({bisect_right(borders, place) - 1 for place in places}):
             if index < taken:
                 continue
-            margin, begin, end = passage(index, index + 1)
+            margin, begin, end = best = passage(index, index + 1)
             if -_DOUBT < margin < 0:
-                margin, begin, end = max(
-                    (
-                        passage(begin, begin + size)
-                        for size in range(2, LONGEST_PASSAGE + 1)
-                        for begin in range(max(index - size + 1, taken), index + 1)
-                        if begin + size < len(borders)
-                    ),
-                    default=(margin, begin, end),
-                )
+                wider = [
+                    passage(start, start + size)
+                    for size in range(2, LONGEST_PASSAGE + 1)
+                    for start in range(max(index - size + 1, taken), min(index + 1, len(borders) - size))
+                ]
+                margin, begin, end = max([best, *wider])
             if margin >= 0:
                 taken = end
                 category = rules.category_of("".join(read[index].cues for index in range(begin, end)))

@@ -20,8 +20,7 @@ _BETWEEN_RUNS = "\n\n0\n\n"
 
 _PRESENT = rules.pattern_set([rules.FORGED_TURN, *(disguise.sign for disguise in DISGUISES)])
 _PATTERNS = [
-    compile_pattern(pattern.encode())
-    for pattern in (rules.FORGED_TURN, *(disguise.pattern for disguise in DISGUISES))
+    compile_pattern(pattern.encode()) for pattern in (rules.FORGED_TURN, *(disguise.pattern for disguise in DISGUISES))
 ]
 
 
