@@ -1,6 +1,6 @@
 """The API of the journal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -13,7 +13,10 @@ from extproc.checks import registry
 from extproc.console.access import Anyone
 from extproc.console.allowing import is_allowable
 from extproc.console.deployment import Here
+from extproc.exchange import looping
 from extproc.journal.export import FORMATS
+from extproc.limits import trips
+from extproc.policy import Policy
 from extproc.store import events
 from extproc.vocabulary import Outcome, Stage
 
@@ -22,6 +25,7 @@ router = APIRouter(tags=["journal"])
 MAX_DAYS = 365
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _LINES_A_CHUNK = 500
+_CHECK_OF_SECTION = {"loop": looping.CHECK, "limits": trips.CHECK}
 
 
 _COLUMNS: dict[str, Any] = {name: (kind, ...) for name, kind in events.Event.__annotations__.items()}
@@ -31,7 +35,7 @@ Decision = create_model(
 
 
 class Events(BaseModel):
-    events: list[Decision] = Field(description="Newest first. No row holds scanned text.")  # type: ignore[valid-type]
+    events: list[Decision] = Field(description="Newest first. No row holds scanned text.")
 
 
 class Totals(BaseModel):
@@ -88,6 +92,15 @@ async def _filter(
 Where = Annotated[events.Filter, Depends(_filter)]
 
 
+def _without_floor_settings(rows: Iterable[events.Event], policy: Policy) -> Iterator[events.Event]:
+    """A detail may name the limit or threshold that was passed. Why a check could not run names none."""
+    claimed = {(claim.check, claim.stage) for claim in policy.floor_claims}
+    bound = {check for key, check in _CHECK_OF_SECTION.items() if key in policy.floor_keys}
+    for row in rows:
+        is_floors = (row.check, row.stage) in claimed or row.check in bound
+        yield row._replace(detail="") if is_floors and row.outcome != Outcome.NOT_EVALUATED else row
+
+
 @router.get("/events")
 def list_decisions(
     here: Here,
@@ -97,16 +110,14 @@ def list_decisions(
 ) -> Events:
     """The rows that this token may read."""
     checks = registry.known()
-    page = events.page(here.store, where, limit=limit, offset=offset)
-    return Events(
-        events=[Decision(**event._asdict(), allowable=is_allowable(event, checks)) for event in page]
-    )
+    page = _without_floor_settings(events.page(here.store, where, limit=limit, offset=offset), here.policy.current)
+    return Events(events=[Decision(**event._asdict(), allowable=is_allowable(event, checks)) for event in page])
 
 
 @router.get("/events/export", response_class=StreamingResponse)
 def export_decisions(here: Here, where: Where, format: Literal["csv", "jsonl"] = "csv") -> StreamingResponse:
     """Every matching row, as a file."""
-    lines = FORMATS[format](events.scan(here.store, where))
+    lines = FORMATS[format](_without_floor_settings(events.scan(here.store, where), here.policy.current))
 
     def chunk() -> str:
         return "".join(islice(lines, _LINES_A_CHUNK))

@@ -26,11 +26,7 @@ class Allowance(BaseModel):
 
 
 def is_allowable(event: Event, checks: Mapping[str, type[Check]]) -> bool:
-    return (
-        bool(event.fingerprint)
-        and event.check in checks
-        and "allow" in checks[event.check].Settings.model_fields
-    )
+    return bool(event.fingerprint) and event.check in checks and "allow" in checks[event.check].Settings.model_fields
 
 
 @router.post("/events/{event_id}/allow")

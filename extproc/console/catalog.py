@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from extproc.checks import registry
 from extproc.checks.base import Check
@@ -34,6 +34,7 @@ class CheckEntry(BaseModel):
     stages: list[Stage]
     actions: list[Action]
     settings: dict[str, Any] = Field(description="A JSON Schema.")
+    needs_settings: bool = Field(description="Its defaults alone are not valid.")
     admin_settings: list[str] = Field(description="The settings that only an admin can give a new value.")
     latency_hint: str
     remote: bool
@@ -52,6 +53,7 @@ class Floor(BaseModel):
 
 
 class Catalog(BaseModel):
+    enabled: bool = Field(description="False under GUARDRAILS_ENABLED=false, when no policy runs.")
     checks: list[CheckEntry]
     floor: Floor = Field(description="Its checks, stages and actions, never its settings.")
 
@@ -77,6 +79,14 @@ def defaults(here: Deployment) -> Config:
     return policy_from({}, here.settings.model_copy(update={"floor": None})).written(inherited=True)
 
 
+def _needs_settings(check: type[Check]) -> bool:
+    try:
+        check.Settings.model_validate({})
+    except ValidationError:
+        return True
+    return False
+
+
 def _entry(check: type[Check], here: Deployment) -> CheckEntry:
     return CheckEntry(
         name=check.name,
@@ -85,6 +95,7 @@ def _entry(check: type[Check], here: Deployment) -> CheckEntry:
         stages=[stage for stage in Stage if stage in check.stages],
         actions=[action for action in Action if action in check.actions()],
         settings=check.Settings.model_json_schema(),
+        needs_settings=_needs_settings(check),
         admin_settings=admin_settings(check),
         latency_hint=check.latency_hint,
         remote=bool(check.remote),
@@ -98,6 +109,7 @@ def list_checks(_: Anyone, here: Here) -> Catalog:
     policy = here.policy.current
     claims = [Claim(**claim._asdict()) for claim in dict.fromkeys(policy.floor_claims)]
     return Catalog(
+        enabled=here.settings.enabled,
         checks=[_entry(check, here) for check in registry.available(here.settings).values()],
         floor=Floor(controls=claims, keys=sorted(policy.floor_keys)),
     )
@@ -142,4 +154,6 @@ def export_policy(_: Owner, body: Export) -> str:
     """Write a draft as a YAML policy file."""
     with validating():
         policy = plain_copy(body.policy, "")
-    return as_yaml({"agents": {body.agent_id: policy}} if body.agent_id else policy)
+    if body.agent_id:
+        return as_yaml({"agents": {body.agent_id: policy}})
+    return "# The top level's rules only. Keep your file's agents, floor, identity and routes.\n" + as_yaml(policy)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from extproc.checks import registry
 from extproc.console.access import Principal
@@ -46,9 +47,7 @@ def admit(here: Deployment, who: Principal, name: str, config: Config) -> tuple[
 
 
 def _with_admin_keys(config: Config, written: Config, in_force: Config) -> Config:
-    changed = [
-        key for key in ADMIN_KEYS if config.get(key, in_force[key]) not in (written.get(key), in_force[key])
-    ]
+    changed = [key for key in ADMIN_KEYS if config.get(key, in_force[key]) not in (written.get(key), in_force[key])]
     if changed:
         raise ApiError(403, _ADMIN_ONLY, [Detail(path=key, message="must stay as it is") for key in changed])
     return config | {key: written[key] for key in ADMIN_KEYS if key in written}
@@ -58,8 +57,19 @@ def without(config: Config, *keys: str) -> Config:
     return {key: value for key, value in config.items() if key not in keys}
 
 
+class _Representer(SafeRepresenter):
+    def represent_str(self, data: str) -> Any:
+        # The policy's reader takes these words in any letter case, and only double quotes keep U+0085.
+        style = '"' if data.lower() in ("true", "false", "null") or not data.isprintable() else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Representer.add_representer(str, _Representer.represent_str)
+
+
 def as_yaml(document: Config) -> str:
     writer = YAML(typ="safe", pure=True)
+    writer.Representer = _Representer
     writer.default_flow_style = False
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     writer.indent(mapping=2, sequence=4, offset=2)

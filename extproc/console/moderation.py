@@ -82,9 +82,7 @@ def report_message(who: Anyone, here: Here, body: ReportRequest) -> Report:
     reporter = body.reporter or who.name
     if reporter != who.name and not who.is_admin:
         raise ApiError(403, "Only an admin's token can report for someone else.")
-    return _shown(
-        moderation.report(here.store, body.conversation, body.message_id, reporter, body.reason), who
-    )
+    return _shown(moderation.report(here.store, body.conversation, body.message_id, reporter, body.reason), who)
 
 
 @router.delete("/reports/{report_id}", status_code=204)
@@ -98,7 +96,7 @@ def dismiss_report(who: Owner, here: Here, report_id: str) -> None:
 def remove_message(who: Owner, here: Here, body: MessageName) -> Removal:
     """The message can no longer be forwarded. The webhooks and the conversation's stream are told."""
     senders = moderation.senders(here.store, body.conversation, body.message_id)
-    if not all(map(who.manages, senders or [None])):
+    if not (who.is_admin or (senders and all(map(who.manages, senders)))):
         who.refuse()
     policy = here.policy.current
     concerned = [policy.default, *(policy.agents[name] for name in senders if name in policy.agents)]
@@ -121,9 +119,7 @@ def _require_own_silence(store: Store, who: Principal, member: str, conversation
 @router.get("/silences")
 def list_silences(who: Owner, here: Here) -> Silences:
     """Those in force."""
-    return Silences(
-        silences=[Silence(**each._asdict()) for each in moderation.silences(here.store, who.managed)]
-    )
+    return Silences(silences=[Silence(**each._asdict()) for each in moderation.silences(here.store, who.managed)])
 
 
 @router.post("/silences", status_code=201)

@@ -100,9 +100,7 @@ def written(here: Deployment, who: Principal, name: str) -> tuple[int, Config]:
 def inherited_by(policy: Policy, who: Principal, name: str | None) -> Config:
     rules = policy.written(name, inherited=True)
     # A webhook's URL is often its secret.
-    return (
-        rules if who.is_admin or (name and "webhooks" in policy.written(name)) else without(rules, "webhooks")
-    )
+    return rules if who.is_admin or (name and "webhooks" in policy.written(name)) else without(rules, "webhooks")
 
 
 def commit(here: Deployment, who: Principal, name: str, config: Config, replaces: int) -> int:

@@ -25,9 +25,7 @@ def admin_settings(check: type[Check]) -> list[str]:
     return [name for name in check.Settings.model_fields if _REACHING.search(name)]
 
 
-def overreach(
-    draft: AgentSpec, agent: str, policy: Policy, checks: Mapping[str, type[Check]]
-) -> Iterator[Detail]:
+def overreach(draft: AgentSpec, agent: str, policy: Policy, checks: Mapping[str, type[Check]]) -> Iterator[Detail]:
     """Yield each part of `draft` that reaches where the agent does not already."""
     granted = [policy.written(name, inherited=True) for name in (agent, None)]
     controls = [reach for rules in granted for reach in _reaches(rules["controls"], checks)]

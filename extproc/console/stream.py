@@ -71,13 +71,9 @@ class _Follower:
         who = self._doorkeeper.identify(self._secret)
         if who is None:
             return None
-        if events and (
-            who.is_admin or feed.takes_part(self._store, self._conversation, [who.name, *who.agents])
-        ):
+        if events and (who.is_admin or feed.takes_part(self._store, self._conversation, [who.name, *who.agents])):
             self._after = events[-1].id
-            text = "".join(
-                f"id: {each.id}\nevent: {each.type}\ndata: {json.dumps(each.data)}\n\n" for each in events
-            )
+            text = "".join(f"id: {each.id}\nevent: {each.type}\ndata: {json.dumps(each.data)}\n\n" for each in events)
         elif is_quiet:
             text = ": open\n\n"
         else:
@@ -96,9 +92,7 @@ class _Follower:
                 text = await self.poll()
 
 
-@router.get(
-    "/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
-)
+@router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 async def follow_conversation(
     who: Anyone,
     here: Here,

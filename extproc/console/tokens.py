@@ -24,8 +24,8 @@ class Me(BaseModel):
 
 class TokenRequest(Body):
     role: Role
-    subject: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)] = (
-        Field(description="A user as `identity.user` gives them, an agent's `owner`, or an admin's name.")
+    subject: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME)] = Field(
+        description="A user as `identity.user` gives them, an agent's `owner`, or an admin's name."
     )
     label: str = Field("", max_length=200, description="A note on what the token is for.")
 

@@ -1,8 +1,10 @@
 """Try it: a draft policy on pasted text. Nothing is saved, counted or journalled."""
 
 import asyncio
+import threading
+from collections.abc import Iterator
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
 from extproc.console.access import Owner
@@ -10,7 +12,9 @@ from extproc.console.bodies import Body, Name
 from extproc.console.catalog import DRAFT, defaults
 from extproc.console.deployment import Here
 from extproc.console.drafts import Config, admit
+from extproc.console.errors import ApiError
 from extproc.console.policies import written
+from extproc.engine.trial import try_text
 from extproc.vocabulary import Action, Outcome, Stage, Traffic
 
 router = APIRouter(tags=["editing"])
@@ -18,6 +22,10 @@ router = APIRouter(tags=["editing"])
 MAX_CHARS = 100_000
 #: A trial must not ask a person for a real decision.
 _NEVER_TRIED = {"approval"}
+#: A trial keeps a thread for as long as its remote checks take, and the rest of the API needs those too.
+MAX_AT_ONCE = 8
+
+_places = threading.Semaphore(MAX_AT_ONCE)
 
 
 class TrialRequest(Body):
@@ -58,11 +66,18 @@ class Trial(BaseModel):
     skipped: list[str] = Field(description="Those that wait for a person, which a trial leaves out.")
 
 
-@router.post("/try")
+def _place() -> Iterator[None]:
+    if not _places.acquire(blocking=False):
+        raise ApiError(429, f"{MAX_AT_ONCE} trials are already running. Try again shortly.")
+    try:
+        yield
+    finally:
+        _places.release()
+
+
+@router.post("/try", dependencies=[Depends(_place)])
 def try_policy(who: Owner, here: Here, body: TrialRequest) -> Trial:
     """Run one stage of a policy, with the floor, on some text. Remote checks are really called."""
-    from extproc.engine.trial import try_text
-
     who.require(body.agent_id)
     live = here.policy.current
     if body.policy is not None:
@@ -98,10 +113,7 @@ def try_policy(who: Owner, here: Here, body: TrialRequest) -> Trial:
         ],
         decisions=[
             Verdict(
-                **{
-                    name: getattr(decision, name)
-                    for name in Verdict.model_fields.keys() - {"floor", "detail"}
-                },
+                **{name: getattr(decision, name) for name in Verdict.model_fields.keys() - {"floor", "detail"}},
                 floor=decision.control in floor,
                 # A detail may name a limit or a threshold.
                 detail="" if decision.control in floor else decision.detail,

@@ -34,9 +34,7 @@ def test_each_token_reads_only_its_own_rows(store, tmp_path):
 
 def test_filters_pages_and_totals(port):
     outcomes = ["blocked", "retracted", "flagged", "halted", "not_evaluated", "redacted"]
-    port.record(
-        *(report(user=each, outcome=each, check="url" if each == "flagged" else "pii") for each in outcomes)
-    )
+    port.record(*(report(user=each, outcome=each, check="url" if each == "flagged" else "pii") for each in outcomes))
 
     def users(**params):
         return [row["user"] for row in port.admin.get("events", params=params).json()["events"]]
@@ -82,6 +80,19 @@ def test_a_stored_sample_is_in_no_reply(make_port):
         text = port.admin.get(path).text
         assert "pii" in text
         assert "CANARY" not in text
+
+
+def test_a_detail_that_could_name_the_floors_limit_is_left_out(make_port):
+    cap = {"check": "max_messages", "stage": "input", "settings": {"limit": 7}}
+    port = make_port({"floor": {"controls": [cap], "loop": {"max_depth": 7}}})
+    port.record(
+        report(check="max_messages", detail="exceeds limit 7"),
+        report(check="multi_agent_guard", detail="exceeds max 7"),
+        report(check="max_messages", outcome="not_evaluated", detail="timed out"),
+        report(check="agent_limits", detail="500 a day"),
+    )
+    assert [row["detail"] for row in port.admin.get("events").json()["events"]] == ["500 a day", "timed out", "", ""]
+    assert "exceeds" not in port.admin.get("events/export").text
 
 
 def test_the_export_has_every_row_and_no_formula(port):

@@ -16,9 +16,7 @@ from tests.console.admin import ADMIN, API, hold, say, trip
 from tests.support.stack import eventually
 from tests.support.upstream import Upstream
 
-POLICY = {
-    "agents": {"bot": {"owner": "ops", "limits": {"daily_messages": 40}}, "ledger": {"owner": "finance"}}
-}
+POLICY = {"agents": {"bot": {"owner": "ops", "limits": {"daily_messages": 40}}, "ledger": {"owner": "finance"}}}
 
 
 @pytest.fixture
@@ -50,9 +48,9 @@ def test_budgets_show_the_agents_own_limits_and_never_the_floors(make_port):
     say(port, "bot", "hello")
     say(port, "ledger", "hello")
     reply = port.client_of("owner", "ops").get("budgets").json()
-    assert [
-        (each["agent"], each["messages"], each["chars"], each["daily_messages"]) for each in reply["budgets"]
-    ] == [("bot", 1, 5, 40)]
+    assert [(each["agent"], each["messages"], each["chars"], each["daily_messages"]) for each in reply["budgets"]] == [
+        ("bot", 1, 5, 40)
+    ]
     assert reply["floor_applies"]
 
 
@@ -60,15 +58,9 @@ def test_an_approval_is_read_and_decided_once_by_its_owner(port, ops):
     text = "x" * PREVIEW_CHARS + "the end"
     hold(port, "a", "bot", text)
     hold(port, "b", "ledger", "not theirs")
-    assert [(each["id"], each["truncated"]) for each in ops.get("approvals").json()["approvals"]] == [
-        ("a", True)
-    ]
+    assert [(each["id"], each["truncated"]) for each in ops.get("approvals").json()["approvals"]] == [("a", True)]
     assert ops.get("approvals/a").json()["text"] == text
-    assert (
-        ops.get("approvals/b").status_code
-        == ops.post("approvals/b", json={"approved": True}).status_code
-        == 404
-    )
+    assert ops.get("approvals/b").status_code == ops.post("approvals/b", json={"approved": True}).status_code == 404
     assert port.client_of("user", "ops").get("approvals").status_code == 403
     assert ops.post("approvals/a", json={"approved": "no"}).status_code == 400
     assert [ops.post("approvals/a", json={"approved": True}).status_code for _ in range(2)] == [204, 404]
@@ -102,9 +94,7 @@ def test_silences(port, ops):
     assert ops.delete("silences?member=bot").status_code == 204
     assert not say(port, "bot", "two").refusal
     port.admin.post("silences", json=silence)
-    assert (
-        ops.delete("silences?member=bot").status_code == ops.post("silences", json=silence).status_code == 403
-    )
+    assert ops.delete("silences?member=bot").status_code == ops.post("silences", json=silence).status_code == 403
     assert [each["by"] for each in ops.get("silences").json()["silences"]] == ["admin"]
     assert port.client_of("owner", "finance").get("silences").json() == {"silences": []}
 

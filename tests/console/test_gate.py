@@ -60,6 +60,12 @@ def test_pages_load_nothing_from_elsewhere(port):
     assert port.admin.get("events").headers["cache-control"] == "no-store"
 
 
+def test_the_open_folder_leads_nowhere_else(port):
+    assert port.client().get(f"{ROOT}/static/main.js").headers["content-type"].startswith("text/javascript")
+    for path in ("%2e%2e/app.py", "%2e%2e/api/guardrails/events"):
+        assert port.client().get(f"{ROOT}/static/{path}").status_code == 404
+
+
 def test_the_probes_are_open(port):
     client = port.client()
     assert client.get(f"{ROOT}/healthz").status_code == client.get(f"{ROOT}/readyz").status_code == 200
@@ -156,9 +162,7 @@ KEYS += ["role", "subject", "version", "agent", "conversation", "member", "messa
 TEXT = st.sampled_from(["bot", "pii", "input", "user", "", "\0", "\ud83d", "é🙂", "a" * 300])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS) | TEXT, inner, max_size=3)
-    ),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS) | TEXT, inner, max_size=3),
     max_leaves=6,
 )
 
@@ -172,10 +176,14 @@ def test_no_body_makes_a_route_fail(port):
     @given(st.dictionaries(st.sampled_from(KEYS) | TEXT, VALUES, max_size=3) | VALUES)
     def holds(body):
         for method, path in writing:
-            reply = client.request(
-                method, path, content=json.dumps(body), headers={"content-type": "application/json"}
-            )
+            reply = client.request(method, path, content=json.dumps(body), headers={"content-type": "application/json"})
             assert reply.status_code < 500, path
 
     with port.admin as client:
         holds()
+
+
+def test_the_manual_names_every_route(port):
+    manual = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    paths = [path.removeprefix(API) for path in port.app.openapi()["paths"] if path.startswith(API)]
+    assert [path for path in paths if f"{path}`" not in manual] == []

@@ -1,6 +1,10 @@
 """Try it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.support.judge import ScriptedJudge
+from tests.support.stack import eventually
 
 TEXT = "é🙂 a@example.org, Bluebird."
 PII = {"check": "pii", "stage": "input", "action": "redact"}
@@ -49,10 +53,7 @@ def test_a_remote_check_is_called_and_one_that_hangs_is_not_a_pass(port):
         assert trial(port.admin, policy={"controls": [hook]})["outcome"] == "passed"
         assert service.texts == [TEXT]
         service.hang = True
-        assert (
-            trial(port.admin, "more", policy={"controls": [hook], "timeout_ms": 100})["outcome"]
-            == "not_evaluated"
-        )
+        assert trial(port.admin, "more", policy={"controls": [hook], "timeout_ms": 100})["outcome"] == "not_evaluated"
 
 
 def test_errors_do_not_echo_the_text(port):
@@ -61,3 +62,19 @@ def test_errors_do_not_echo_the_text(port):
         assert reply.status_code == 400
         assert "CANARY" not in reply.text
     assert port.admin.post("try", json={"text": "x", "agent_id": "nobody"}).status_code == 404
+
+
+def test_a_trial_asks_no_one_for_approval(port):
+    result = trial(port.admin, policy={"controls": [{"check": "approval", "stage": "input", "action": "block"}]})
+    assert (result["tried"], result["skipped"]) == ([], ["approval-input"])
+
+
+def test_slow_trials_cannot_take_every_thread(port, monkeypatch):
+    monkeypatch.setattr("extproc.console.trial._places", threading.Semaphore(1))
+    with ScriptedJudge(hang=True) as service, ThreadPoolExecutor() as pool:
+        hook = {"check": "hook", "stage": "input", "settings": {"url": service.hook_url}}
+        slow = pool.submit(trial, port.admin, policy={"controls": [hook], "timeout_ms": 1000})
+        eventually(lambda: service.calls)
+        assert port.admin.post("try", json={"text": "x"}).status_code == 429
+        slow.result()
+    assert trial(port.admin)["outcome"] == "passed"

@@ -1,18 +1,21 @@
 // Activity: what the controls did. The filters live in the address, so a view can be shared.
 
+import { action, download } from "./actions.js";
 import { get, send } from "./api.js";
 import { chart } from "./chart.js";
 import { allowButton, showDecision } from "./decision.js";
 import { fill, h } from "./dom.js";
-import { agentName, count, number, words } from "./format.js";
-import { action, bar, download, empty, heading, live, outcomeBadge, section, segments, select, table, time } from "./widgets.js";
+import { agentName, count, labelled, number, STAGES, words } from "./format.js";
+import { segments, select } from "./inputs.js";
+import { live } from "./live.js";
+import { bar, empty, heading, outcomeBadge, section, table, time } from "./widgets.js";
 
 const TOTALS = ["blocked", "redacted", "flagged", "not_evaluated", "halted"];
-const STAGES = ["input", "retrieval", "tool_result", "output"];
 const PERIODS = ["7", "30", "90"];
 const PAGE = 100;
 
-const named = (values, label = words) => values.map((value) => [value, label(value)]);
+// The total of blocks counts retractions.
+const outcomesOf = (total) => (total === "blocked" ? ["blocked", "retracted"] : [total]);
 
 export async function show({ me, query, remember, signal }) {
   const { agent_id, check, stage, outcome } = query;
@@ -22,8 +25,7 @@ export async function show({ me, query, remember, signal }) {
   let offset = 0;
   const callers = await get("callers", {}, signal);
 
-  // The total of blocks counts retractions, so its rows include them.
-  const rowsAsked = () => ({ ...filters, outcome: filters.outcome === "blocked" ? ["blocked", "retracted"] : filters.outcome });
+  const rowsAsked = () => ({ ...filters, outcome: outcomesOf(filters.outcome) });
   const load = async () => {
     const asked = { ...filters, offset };
     const [summary, { events }] = await Promise.all([
@@ -34,7 +36,10 @@ export async function show({ me, query, remember, signal }) {
   };
   const draw = ({ summary, events }) => {
     fill(overview, totals(summary), summary.breakdown.length > 0 && trends(summary));
-    fill(decisions, section("Latest decisions", filterBar(summary, events), events.length ? rows(events) : nothing()));
+    fill(
+      decisions,
+      section("Latest decisions", filterBar(summary, events), events.length ? rows(events) : nothing()),
+    );
   };
   const { trouble, refresh } = live(load, draw, signal, 5);
 
@@ -64,13 +69,22 @@ export async function show({ me, query, remember, signal }) {
     const most = sum(checks[0][1]);
     const line = ([name, tallies]) => [
       h("button.link", { onclick: toggle("check", name), "aria-pressed": filters.check === name }, name),
-      bar([...TOTALS, "retracted"].map((tone) => [tone, sum(tallies.filter((each) => each.outcome === tone)) / most])),
+      bar(
+        TOTALS.map((total) => [
+          total,
+          sum(tallies.filter((each) => outcomesOf(total).includes(each.outcome))) / most,
+        ]),
+      ),
       h("span", number(sum(tallies))),
     ];
     const monitored = sum(breakdown.filter((tally) => !tally.enforced));
     return h(
       "div.overview",
-      section("By day", monitored > 0 && h("small", `${count(monitored, "decision")} only monitored`), chart(series, TOTALS)),
+      section(
+        "By day",
+        monitored > 0 && h("small", `${count(monitored, "decision")} only monitored`),
+        chart(series, TOTALS),
+      ),
       section("By check", null, h("div.breakdown", checks.map(line))),
     );
   }
@@ -78,7 +92,7 @@ export async function show({ me, query, remember, signal }) {
   function filterBar({ breakdown }, events) {
     const agents = [...callers.agents, ...events.map(({ agent }) => agent)].sort();
     const choice = (name, label, values, wording) => {
-      const options = named([...new Set([...values, filters[name]].filter(Boolean))], wording);
+      const options = labelled([...new Set([...values, filters[name]].filter(Boolean))], wording);
       const all = ["", `All ${label.toLowerCase()}s`];
       return select(label, [all, ...options], filters[name] ?? "", (value) => narrow({ [name]: value }));
     };
@@ -97,16 +111,23 @@ export async function show({ me, query, remember, signal }) {
       Time: (event) => time(event.time),
       Outcome: outcomeBadge,
       Check: (event) => event.check,
-      Found: ({ categories, detail }) => h("span.fluid", categories.length ? h("code", categories.join(", ")) : detail),
+      Found: ({ categories, detail }) =>
+        h("span.fluid", categories.length ? h("code", categories.join(", ")) : detail),
       Stage: (event) => words(event.stage),
       Agent: (event) => event.agent && agentName(event.agent),
       User: (event) => event.user,
       Actions: (event) =>
-        h("div.row", allowButton(event, me), h("button.quiet.small", { onclick: () => showDecision(event) }, "Details")),
+        h(
+          "div.row",
+          allowButton(event, me),
+          h("button.quiet.small", { onclick: () => showDecision(event) }, "Details"),
+        ),
     };
     const more = events.length > PAGE;
-    const turn = (label, by, possible) => h("button", { disabled: !possible, onclick: () => narrow({}, offset + by) }, label);
-    const pager = (offset > 0 || more) && h("div.row", turn("Newer", -PAGE, offset > 0), turn("Older", PAGE, more));
+    const turn = (label, by, possible) =>
+      h("button", { disabled: !possible, onclick: () => narrow({}, offset + by) }, label);
+    const pager =
+      (offset > 0 || more) && h("div.row", turn("Newer", -PAGE, offset > 0), turn("Older", PAGE, more));
     return [table(columns, events.slice(0, PAGE)), pager];
   }
 
@@ -115,14 +136,27 @@ export async function show({ me, query, remember, signal }) {
     return empty(
       `Nothing has triggered in ${filters.days} days`,
       "A row appears here within seconds when a control matches or can't run. Traffic that passes leaves none. ",
-      me.role !== "user" && [h("a", { href: "#/try" }, "Try the policy"), " on some text to see what it catches."],
+      me.role !== "user" && [
+        h("a", { href: "#/try" }, "Try the policy"),
+        " on some text to see what it catches.",
+      ],
     );
   }
 
   await refresh();
-  const period = segments("Period", named(PERIODS, (days) => `${days} days`), filters.days, (days) => narrow({ days }));
+  const period = segments(
+    "Period",
+    labelled(PERIODS, (days) => `${days} days`),
+    filters.days,
+    (days) => narrow({ days }),
+  );
   const save = action("button", "Export CSV", async () => {
     download("decisions.csv", await (await send("GET", "events/export", { query: rowsAsked() })).blob());
   });
-  return [heading("Activity", "What the controls did. The text itself is never shown.", period, save), trouble, overview, decisions];
+  return [
+    heading("Activity", "What the controls did. The text itself is never shown.", period, save),
+    trouble,
+    overview,
+    decisions,
+  ];
 }

@@ -26,7 +26,9 @@ export class ApiError extends Error {
 
 /** Empty values are left out, and a list repeats its name. */
 export function queryString(query) {
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().map((value) => [name, value]),
+  );
   return new URLSearchParams(pairs.filter(([, value]) => value)).toString();
 }
 

@@ -1,9 +1,11 @@
 // Messages and tool calls that wait for a person.
 
+import { action, toast } from "./actions.js";
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { agentName } from "./format.js";
-import { action, badge, countdown, empty, section, toast } from "./widgets.js";
+import { countdown } from "./live.js";
+import { badge, empty, section } from "./widgets.js";
 
 // Direction overrides and tag characters could make a reader approve what they can't see. Joiners are ordinary.
 const INVISIBLE = /((?![\u200c\u200d\n\r\t])[\p{Cf}\p{Cc}])/u;
@@ -33,8 +35,18 @@ function entry({ id, agent, user, conversation, tool, text, truncated, deadline 
     "article.entry.stack.tight",
     h(
       "div.row.spread",
-      h("div.row", h("strong", sender), badge("plain", tool ? `Calls ${tool}` : "Message"), h("small", conversation && `in ${conversation}`)),
-      h("div.row", h("small", "Refused in ", countdown(deadline)), action("button.danger", "Reject", decide(false)), action("button.primary", "Approve", decide(true))),
+      h(
+        "div.row",
+        h("strong", sender),
+        badge("plain", tool ? `Calls ${tool}` : "Message"),
+        h("small", conversation && `in ${conversation}`),
+      ),
+      h(
+        "div.row",
+        h("small", "Refused in ", countdown(deadline)),
+        action("button.danger", "Reject", decide(false)),
+        action("button.primary", "Approve", decide(true)),
+      ),
     ),
     body,
     truncated && h("div", rest),
@@ -46,7 +58,10 @@ export function approvalsSection(refresh) {
   const entries = new Map();
   const list = h("div.stack");
   const total = h("span", { "aria-live": "polite" });
-  const none = empty("Nothing is waiting", "An Approval control holds a message or a tool call here until someone decides.");
+  const none = empty(
+    "Nothing is waiting",
+    "An Approval control holds a message or a tool call here until someone decides.",
+  );
   const update = (approvals) => {
     const waiting = new Set(approvals.map(({ id }) => id));
     const gone = [...entries].filter(([id]) => !waiting.has(id));

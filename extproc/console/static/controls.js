@@ -1,21 +1,28 @@
 // A card for each check, which edits that check's controls in a draft.
 
 import { fill, h, icon } from "./dom.js";
-import { actionOf, checkOf, isOn, listOf, unfinished } from "./draft.js";
+import { actionOf, checkOf, unfinished } from "./draft.js";
 import { form } from "./form.js";
-import { words } from "./format.js";
-import { badge, chips, field, inlineCode, notice, select, tick } from "./widgets.js";
+import { labelled, ROUTES, words } from "./format.js";
+import { chips, field, select, tick } from "./inputs.js";
+import { isOn, listOf } from "./schema.js";
+import { badge, inlineCode, notice } from "./widgets.js";
 
 const NARROWING = {
-  traffic: { label: "Routes", options: { model: "Model APIs", messages: "Messages and A2A", other: "MCP and others" } },
+  traffic: { label: "Routes", options: ROUTES },
   parts: { label: "Parts", options: { prose: "Prose", reasoning: "Reasoning", tool_args: "Tool arguments" } },
 };
 
-const labelled = (names) => names.map((name) => [name, words(name)]);
+// A new control only flags, unless that would defeat its purpose.
+const FIRST_ACTIONS = { __proto__: null, approval: "block" };
 
 /** A few words on how a control is narrowed, for its folded settings. */
 function gist(control) {
-  const narrowed = Object.entries(NARROWING).map(([key, { options }]) => listOf(control[key]).map((name) => options[name]).join(", "));
+  const narrowed = Object.entries(NARROWING).map(([key, { options }]) =>
+    listOf(control[key])
+      .map((name) => options[name])
+      .join(", "),
+  );
   const state = [!isOn(control.enabled) && "off", control.shadow && isOn(control.shadow) && "shadow"];
   return ["Settings", ...narrowed, ...state].filter(Boolean).join(" · ");
 }
@@ -25,9 +32,13 @@ function controlEditor(control, check, { draft, catalog, schema, me, readOnly, c
   const summary = h("summary");
   const describe = () => {
     const reason = unfinished(control, check);
-    const shared = catalog.floor.controls.filter((claim) => claim.check === check?.name && listOf(control.stage).includes(claim.stage));
+    const shared = catalog.floor.controls.filter(
+      (claim) => claim.check === check?.name && listOf(control.stage).includes(claim.stage),
+    );
     const stages = [...new Set(shared.map(({ stage }) => words(stage)))].join(", ");
-    const outranked = stages && h("small", `At ${stages} the floor's settings hold, not these. Only a stronger action counts there.`);
+    const outranked =
+      stages &&
+      h("small", `At ${stages} the floor's settings hold, not these. Only a stronger action counts there.`);
     fill(warning, reason && notice("flagged", reason), outranked).hidden = !reason && !outranked;
     summary.textContent = gist(control);
   };
@@ -39,16 +50,32 @@ function controlEditor(control, check, { draft, catalog, schema, me, readOnly, c
     changed();
   };
   describe();
-  const drop = h("button.quiet.small", { "aria-label": "Remove this control", title: "Remove", onclick: remove }, icon("close"));
+  const drop = h(
+    "button.quiet.small",
+    { "aria-label": "Remove this control", title: "Remove", onclick: remove },
+    icon("close"),
+  );
   if (!check) return h("fieldset.control.row.spread", { disabled: readOnly }, warning, drop);
 
-  const setStages = (stages) => (stages.length ? set("stage", check.stages.filter((stage) => stages.includes(stage))) : remove());
+  const setStages = (stages) =>
+    stages.length
+      ? set(
+          "stage",
+          check.stages.filter((stage) => stages.includes(stage)),
+        )
+      : remove();
   const narrowing = Object.entries(NARROWING).map(([key, { label, options }]) => {
     const all = Object.keys(options);
     const pick = (chosen) => set(key, chosen.length === all.length ? undefined : chosen);
-    return field(label, chips(label, Object.entries(options), control[key] ? listOf(control[key]) : all, pick));
+    return field(
+      label,
+      chips(label, Object.entries(options), control[key] ? listOf(control[key]) : all, pick),
+    );
   });
-  const naming = form(schema.$defs.ControlSpec, control, (_, key, value) => set(key, value), { root: schema, only: ["name", "priority"] });
+  const naming = form(schema.$defs.ControlSpec, control, (_, key, value) => set(key, value), {
+    root: schema,
+    only: ["name", "priority"],
+  });
   const locked = me.role === "admin" ? [] : check.admin_settings;
   const body = h(
     "fieldset.stack",
@@ -67,7 +94,11 @@ function controlEditor(control, check, { draft, catalog, schema, me, readOnly, c
       "fieldset.row.spread",
       { disabled: readOnly },
       chips("Stages", labelled(check.stages), listOf(control.stage), setStages),
-      h("div.row", select("Action", labelled(check.actions), actionOf(control), (action) => set("action", action)), !readOnly && drop),
+      h(
+        "div.row",
+        select("Action", labelled(check.actions), actionOf(control), (action) => set("action", action)),
+        !readOnly && drop,
+      ),
     ),
     warning,
     h("details", { open: open || Boolean(unfinished(control, check)) }, summary, body),
@@ -95,7 +126,7 @@ function card(name, editing) {
   const list = h("div.stack.tight");
 
   const add = (stage) => {
-    const control = { check: name, stage: [stage], action: "flag" };
+    const control = { check: name, stage: [stage], action: FIRST_ACTIONS[name] ?? "flag" };
     draft.controls.push(control);
     draft.touch(control);
     draw(control);
@@ -113,12 +144,20 @@ function card(name, editing) {
     const another = () => add(check.stages.find((stage) => !used.includes(stage)) ?? check.stages[0]);
     const hint = claims.length === 0 && h("small", "Off", !readOnly && ". Pick a stage to turn it on.");
     const first = () =>
-      h("fieldset.row.spread", { disabled: readOnly }, chips("Stages", labelled(check.stages), [], ([stage]) => add(stage)), hint);
+      h(
+        "fieldset.row.spread",
+        { disabled: readOnly },
+        chips("Stages", labelled(check.stages), [], ([stage]) => add(stage)),
+        hint,
+      );
     fill(
       list,
       floorRows(claims),
       controls.map((control) => controlEditor(control, check, editing, remover(control), control === added)),
-      check && (controls.length === 0 ? first() : !readOnly && h("div", h("button.link", { onclick: another }, "Add another control"))),
+      check &&
+        (controls.length === 0
+          ? first()
+          : !readOnly && h("div", h("button.link", { onclick: another }, "Add another control"))),
     );
     element.toggleAttribute("data-on", controls.length + claims.length > 0);
   }
@@ -126,10 +165,17 @@ function card(name, editing) {
   const about = check && [
     h("p.muted", inlineCode(check.description)),
     h("small.row", { title: "What it adds to a request" }, icon("clock"), check.latency_hint),
-    me.role !== "admin" && check.admin_settings.some((key) => check.settings.required?.includes(key)) && h("small", "An admin sets it up."),
+    me.role !== "admin" &&
+      check.admin_settings.some((key) => check.settings.required?.includes(key)) &&
+      h("small", "An admin sets it up."),
   ];
   const title = h("div.row", h("h3", check?.label ?? name), h("code.muted", name));
-  const element = h("section.check", { "aria-label": check?.label ?? name }, h("div.stack.tight", title, about), list);
+  const element = h(
+    "section.check",
+    { "aria-label": check?.label ?? name },
+    h("div.stack.tight", title, about),
+    list,
+  );
   draw();
   return element;
 }
@@ -137,7 +183,10 @@ function card(name, editing) {
 /** Checks in use come first. The order then stays, so that nothing moves under the pointer. */
 export function checkCards(editing) {
   const { draft, catalog } = editing;
-  const inUse = new Set([...draft.controls.map(checkOf), ...catalog.floor.controls.map(({ check }) => check)]);
+  const inUse = new Set([
+    ...draft.controls.map(checkOf),
+    ...catalog.floor.controls.map(({ check }) => check),
+  ]);
   const names = new Set([...catalog.checks.map(({ name }) => name), ...inUse]);
   return [...names].sort((a, b) => inUse.has(b) - inUse.has(a)).map((name) => card(name, editing));
 }

@@ -1,9 +1,10 @@
 // One row of the journal: its details, and silencing it as a false alarm.
 
+import { action, copyable, dialog, toast } from "./actions.js";
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { words } from "./format.js";
-import { action, copyable, dialog, facts, outcomeBadge, toast } from "./widgets.js";
+import { facts, outcomeBadge } from "./widgets.js";
 
 export function showDecision(event) {
   const code = (value) => value && h("code", value);

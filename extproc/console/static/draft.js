@@ -2,21 +2,21 @@
 
 import { agentPath, get, send } from "./api.js";
 import { words } from "./format.js";
-import { missing } from "./schema.js";
-import { select } from "./widgets.js";
+import { select } from "./inputs.js";
+import { isBlank, isOn, listOf, missing } from "./schema.js";
 
 const drafts = new Map();
 let lastOpened;
 
-/** A file may give one value or a list, in any letter case. */
-export const listOf = (value) => [value ?? []].flat().map((item) => String(item).trim().toLowerCase());
 export const checkOf = (control) => listOf(control.check)[0];
 export const actionOf = (control) => listOf(control.action)[0] ?? "flag";
-export const isOn = (value) => !["false", "no", "off", "0"].includes(listOf(value)[0]);
 
-const namesOf = (control) => listOf(control.stage).map((stage) => control.name ?? `${checkOf(control)}-${stage}`);
+const namesOf = (control) =>
+  listOf(control.stage).map((stage) => control.name ?? `${checkOf(control)}-${stage}`);
 const canonical = (config) =>
-  JSON.stringify(config, (_, value) => (value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value));
+  JSON.stringify(config, (_, value) =>
+    value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value,
+  );
 
 /** Why a control can't be saved yet, if it can't. */
 export function unfinished(control, check) {
@@ -24,6 +24,8 @@ export function unfinished(control, check) {
   if (check.needs && isOn(control.enabled)) return `Needs ${check.needs} to be set on the sidecar.`;
   const unset = missing(check.settings, control.settings);
   if (unset.length) return `Fill in: ${unset.map(words).join(", ")}.`;
+  if (check.needs_settings && Object.values(control.settings ?? {}).every(isBlank))
+    return "Fill in its settings.";
   if (actionOf(control) === "pseudonymize" && listOf(control.stage).includes("output")) {
     return "Pseudonymize does not apply to output. Add a control that redacts there.";
   }
@@ -62,12 +64,16 @@ class Draft {
     this.set("controls", same && !this.written.controls ? undefined : this.controls);
     const taken = new Set(this.controls.filter((other) => other !== control).flatMap(namesOf));
     if (control.name || !namesOf(control).some((name) => taken.has(name))) return;
-    for (let number = 2; !control.name || taken.has(control.name); number++) control.name = `${checkOf(control)}-${number}`;
+    for (let number = 2; !control.name || taken.has(control.name); number++)
+      control.name = `${checkOf(control)}-${number}`;
   }
 
   async save() {
     const sent = structuredClone(this.config);
-    const response = await send("PUT", agentPath(this.agent), { body: sent, headers: { "if-match": `"${this.version}"` } });
+    const response = await send("PUT", agentPath(this.agent), {
+      body: sent,
+      headers: { "if-match": `"${this.version}"` },
+    });
     this.version = Number(response.headers.get("etag").match(/\d+/)[0]);
     this.written = sent;
   }
@@ -85,13 +91,19 @@ export async function openDraft({ me, query, signal, remember, reload }) {
   if (agent === undefined) return { draft: null };
   lastOpened = agent;
   remember({ agent });
-  if (!drafts.get(agent)?.dirty) drafts.set(agent, new Draft(agent, await get("policy", { agent_id: agent }, signal)));
+  if (!drafts.get(agent)?.dirty)
+    drafts.set(agent, new Draft(agent, await get("policy", { agent_id: agent }, signal)));
   const go = (name) => {
     lastOpened = name;
     remember({ agent: name });
     return reload();
   };
-  const picker = select("Policy of", names.map((name) => [name, name || "Top level (all other traffic)"]), agent, go);
+  const picker = select(
+    "Policy of",
+    names.map((name) => [name, name || "Top level (all other traffic)"]),
+    agent,
+    go,
+  );
   return { draft: drafts.get(agent), listing, catalog, picker, go };
 }
 

@@ -2,19 +2,25 @@
 
 import { h } from "./dom.js";
 import { words } from "./format.js";
-import { isBlank, resolve } from "./schema.js";
-import { chips, field, inlineCode, select } from "./widgets.js";
+import { chips, field, select } from "./inputs.js";
+import { among, isBlank, isOn, resolve } from "./schema.js";
+import { inlineCode } from "./widgets.js";
 
 const LONG_TEXT = 1000;
 const PLACEHOLDER_ITEMS = 4;
 
 const typed = (selector, attributes, parse, set) =>
-  h(selector, { spellcheck: "false", ...attributes, oninput: ({ target }) => set(target.value === "" ? undefined : parse(target.value)) });
+  h(selector, {
+    spellcheck: "false",
+    ...attributes,
+    oninput: ({ target }) => set(target.value === "" ? undefined : parse(target.value)),
+  });
 
 function choice(values, wording, { label, value, fallback, set }) {
   const options = values.map((each, index) => [String(index), wording(each)]);
   const unset = ["", isBlank(fallback) ? "Not set" : `Default (${wording(fallback)})`];
-  const chosen = values.includes(value) ? String(values.indexOf(value)) : "";
+  const meant = values.includes(value) ? value : among(values, value)[0];
+  const chosen = meant === undefined ? "" : String(values.indexOf(meant));
   return select(label, [unset, ...options], chosen, (index) => set(index === "" ? undefined : values[index]));
 }
 
@@ -30,7 +36,14 @@ function parseJson(text) {
 /** The first entry whose test passes makes the input. */
 const INPUTS = [
   [({ schema }) => schema.enum, (slot) => choice(slot.schema.enum, String, slot)],
-  [({ schema }) => schema.type === "boolean", (slot) => choice([true, false], (on) => (on ? "Yes" : "No"), slot)],
+  [
+    ({ schema }) => schema.type === "boolean",
+    (slot) =>
+      choice([true, false], (on) => (on ? "Yes" : "No"), {
+        ...slot,
+        value: isBlank(slot.value) ? undefined : isOn(slot.value),
+      }),
+  ],
   [
     ({ schema }) => schema.type === "integer" || schema.type === "number",
     ({ schema, value, fallback, set }) => {
@@ -47,20 +60,43 @@ const INPUTS = [
   ],
   [
     ({ items }) => items?.enum,
-    ({ label, items, value, fallback, set }) => chips(label, items.enum.map((each) => [each, each]), value ?? fallback ?? [], set),
+    ({ label, items, value, fallback, set }) =>
+      chips(
+        label,
+        items.enum.map((each) => [each, each]),
+        among(items.enum, value ?? fallback),
+        set,
+      ),
   ],
   [
     ({ items, value }) => items?.type === "string" && (value === undefined || Array.isArray(value)),
     ({ value, fallback, set }) => {
-      const shown = (fallback ?? []).slice(0, PLACEHOLDER_ITEMS).join(", ") + (fallback?.length > PLACEHOLDER_ITEMS ? ", …" : "");
+      const shown =
+        (fallback ?? []).slice(0, PLACEHOLDER_ITEMS).join(", ") +
+        (fallback?.length > PLACEHOLDER_ITEMS ? ", …" : "");
       const placeholder = shown ? `One a line. Default: ${shown}` : "One a line";
-      const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-      return typed("textarea", { rows: Math.min(6, (value?.length ?? 0) + 1), value: value?.join("\n"), placeholder }, lines, set);
+      const lines = (text) =>
+        text
+          .split("\n")
+          .map((line) => line.trim())
+          .filter(Boolean);
+      return typed(
+        "textarea",
+        { rows: Math.min(6, (value?.length ?? 0) + 1), value: value?.join("\n"), placeholder },
+        lines,
+        set,
+      );
     },
   ],
   [
     () => true,
-    ({ value, set }) => typed("textarea", { rows: 3, value: JSON.stringify(value, null, 2), placeholder: "JSON" }, parseJson, set),
+    ({ value, set }) =>
+      typed(
+        "textarea",
+        { rows: 3, value: JSON.stringify(value, null, 2), placeholder: "JSON" },
+        parseJson,
+        set,
+      ),
   ],
 ];
 
@@ -92,7 +128,9 @@ export function form(schema, values, onchange, { root = schema, inherited, only,
     const input = INPUTS.find(([fits]) => fits(slot))[1](slot);
     input.disabled = locked.includes(name);
     mark();
-    const help = [property.description, input.disabled && "Only an admin can change it."].filter(Boolean).join(" ");
+    const help = [property.description, input.disabled && "Only an admin can change it."]
+      .filter(Boolean)
+      .join(" ");
     return field([label, required && h("small", " required")], input, help && inlineCode(help));
   });
   return fields.length > 0 && h("div.fields", fields);

@@ -1,13 +1,21 @@
 // The API's values as words.
 
-const WORDS = { tool_args: "Tool arguments", url: "URL", secret_env: "Variable with the secret" };
+export const STAGES = ["input", "retrieval", "tool_result", "output"];
+export const ROUTES = { model: "Model APIs", messages: "Messages and A2A", other: "MCP and others" };
+
+const WORDS = { url: "URL", secret_env: "Variable with the secret" };
 
 /** `not_evaluated` becomes "Not evaluated". */
 export function words(name) {
   if (Object.hasOwn(WORDS, name)) return WORDS[name];
-  const spaced = String(name).replace(/_(m?s)$/, " ($1)").replaceAll("_", " ");
+  const spaced = String(name)
+    .replace(/_(m?s)$/, " ($1)")
+    .replaceAll("_", " ");
   return spaced.charAt(0).toUpperCase() + spaced.slice(1);
 }
+
+/** `[value, label]` pairs, for a choice. */
+export const labelled = (values, label = words) => values.map((value) => [value, label(value)]);
 
 export const number = (value) => value.toLocaleString();
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -21,5 +29,10 @@ export const day = (date) =>
 export function moment(time) {
   const date = new Date(time);
   if (date.toDateString() === new Date().toDateString()) return date.toLocaleTimeString();
-  return date.toLocaleString(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+  return date.toLocaleString(undefined, {
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+  });
 }

@@ -18,6 +18,7 @@ const $ = (selector) => document.querySelector(selector);
 const links = [...document.querySelectorAll("nav a")];
 const form = $("#sign-in form");
 let me = null;
+let holder;
 let leaving = new AbortController();
 
 function leave() {
@@ -32,6 +33,7 @@ async function route() {
   const [, name, search] = location.hash.match(/^#\/(\w+)\??(.*)$/) ?? [];
   const link = links.find((each) => each.dataset.page === name && !each.hidden) ?? links[0];
   const { page, title } = link.dataset;
+  if (!link.ariaCurrent) $("main").focus({ preventScroll: true });
   for (const each of links) each.ariaCurrent = each === link ? "page" : null;
   document.title = `${title} · Guardrails`;
   const view = {
@@ -69,6 +71,9 @@ async function enter() {
   } catch (error) {
     return askForToken(error.message);
   }
+  // Drafts outlive a lapsed token, but are not for the next person.
+  holder ??= JSON.stringify(me);
+  if (holder !== JSON.stringify(me)) return location.reload();
   form.reset();
   for (const link of links) link.hidden = !link.dataset.roles.split(" ").includes(me.role);
   $("#whoami").textContent = me.name === me.role ? `Signed in as ${me.name}` : `${me.name} · ${me.role}`;

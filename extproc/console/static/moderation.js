@@ -1,11 +1,19 @@
 // Reports and silences.
 
+import { action, ask, toast } from "./actions.js";
 import { call, post } from "./api.js";
 import { h } from "./dom.js";
 import { agentName } from "./format.js";
-import { action, ask, empty, field, section, select, table, time, toast } from "./widgets.js";
+import { field, select } from "./inputs.js";
+import { empty, section, table, time } from "./widgets.js";
 
-const SPANS = [["600", "10 minutes"], ["3600", "1 hour"], ["86400", "1 day"], ["604800", "7 days"], ["2592000", "30 days"]];
+const SPANS = [
+  ["600", "10 minutes"],
+  ["3600", "1 hour"],
+  ["86400", "1 day"],
+  ["604800", "7 days"],
+  ["2592000", "30 days"],
+];
 
 const input = (name, value, required = true) => h("input", { name, value, required, autocomplete: "off" });
 
@@ -14,11 +22,19 @@ function askToSilence(refresh, { sender, conversation } = {}) {
   span.name = "seconds";
   const inputs = [
     field("Agent or user", input("member", sender)),
-    field("Conversation", input("conversation", conversation, false), "Leave it empty for every conversation."),
+    field(
+      "Conversation",
+      input("conversation", conversation, false),
+      "Leave it empty for every conversation.",
+    ),
     field("For", span),
   ];
   ask("Silence a member", inputs, "Silence", async (values) => {
-    await post("silences", { member: values.member, conversation: values.conversation || undefined, seconds: Number(values.seconds) });
+    await post("silences", {
+      member: values.member,
+      conversation: values.conversation || undefined,
+      seconds: Number(values.seconds),
+    });
     await refresh();
   });
 }
@@ -59,7 +75,9 @@ export function reportsSection({ reports }, refresh) {
 
 export function silencesSection({ silences }, refresh) {
   const lift = ({ member, conversation }) =>
-    action("button.small", "Lift", () => call("DELETE", "silences", { query: { member, conversation } }).finally(refresh));
+    action("button.small", "Lift", () =>
+      call("DELETE", "silences", { query: { member, conversation } }).finally(refresh),
+    );
   const columns = {
     Member: ({ member }) => agentName(member),
     Conversation: ({ conversation }) => conversation || h("span.muted", "All"),

@@ -1,10 +1,11 @@
 // The API's reference, drawn from its OpenAPI document.
 
+import { download } from "./actions.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { words } from "./format.js";
 import { resolve } from "./schema.js";
-import { badge, download, heading, inlineCode, section, table } from "./widgets.js";
+import { badge, heading, inlineCode, section, table } from "./widgets.js";
 
 const TONES = { get: "redacted", post: "passed", put: "flagged", delete: "blocked" };
 
@@ -19,8 +20,16 @@ export async function show({ signal }) {
   }
 
   function members(body, place) {
-    const { properties = {}, required = [] } = resolve(body?.content?.["application/json"]?.schema ?? {}, spec);
-    const member = ([name, schema]) => ({ name, schema, in: place, required: place === "body" && required.includes(name) });
+    const { properties = {}, required = [] } = resolve(
+      body?.content?.["application/json"]?.schema ?? {},
+      spec,
+    );
+    const member = ([name, schema]) => ({
+      name,
+      schema,
+      in: place,
+      required: place === "body" && required.includes(name),
+    });
     return Object.entries(properties).map(member);
   }
 
@@ -33,7 +42,11 @@ export async function show({ signal }) {
   };
 
   function operation({ method, path, summary, description = "", parameters = [], requestBody, responses }) {
-    const all = [...parameters, ...members(requestBody, "body"), ...members(responses[200] ?? responses[201], "reply")];
+    const all = [
+      ...parameters,
+      ...members(requestBody, "body"),
+      ...members(responses[200] ?? responses[201], "reply"),
+    ];
     return h(
       "details.operation",
       h("summary", badge(TONES[method], method.toUpperCase()), h("code", path), h("span.muted", summary)),
@@ -44,9 +57,19 @@ export async function show({ signal }) {
   const operations = Object.entries(spec.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, details]) => ({ path, method, ...details })),
   );
-  const save = h("button", { onclick: () => download("openapi.json", JSON.stringify(spec, null, 2)) }, "Download OpenAPI");
+  const save = h(
+    "button",
+    { onclick: () => download("openapi.json", JSON.stringify(spec, null, 2)) },
+    "Download OpenAPI",
+  );
   return [
-    heading("API", ["All that the console does. Send the header ", h("code", "Authorization: Bearer TOKEN"), "."], save),
-    [...Map.groupBy(operations, ({ tags }) => tags[0])].map(([tag, group]) => section(words(tag), null, h("div", group.map(operation)))),
+    heading(
+      "API",
+      ["All that the console does. Send the header ", h("code", "Authorization: Bearer TOKEN"), "."],
+      save,
+    ),
+    [...Map.groupBy(operations, ({ tags }) => tags[0])].map(([tag, group]) =>
+      section(words(tag), null, h("div", group.map(operation))),
+    ),
   ];
 }

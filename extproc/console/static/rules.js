@@ -1,13 +1,16 @@
 // A policy's keys other than its controls.
 
 import { h, icon } from "./dom.js";
-import { listOf } from "./draft.js";
 import { form } from "./form.js";
 import { words } from "./format.js";
-import { isBlank, resolve } from "./schema.js";
-import { section, segments } from "./widgets.js";
+import { segments } from "./inputs.js";
+import { isBlank, listOf, resolve } from "./schema.js";
+import { section } from "./widgets.js";
 
-const MODES = [["scan_all", "Enforce"], ["monitor_only", "Monitor only"]];
+const MODES = [
+  ["scan_all", "Enforce"],
+  ["monitor_only", "Monitor only"],
+];
 const SECTIONS = { loop: "Loop guard", limits: "Agent limits", retrieval: "Retrieval" };
 
 function keysForm(only, { draft, schema, changed }, locked) {
@@ -30,8 +33,18 @@ export function general(editing) {
   return section(
     "General",
     h("fieldset", { disabled: readOnly }, segments("Mode", MODES, listOf(draft.value("mode"))[0], setMode)),
-    h("fieldset.general", { disabled: readOnly }, keysForm(["enabled", "fail_open", "timeout_ms", "block_message"], editing)),
-    bound.length > 0 && h("div.locked.row", icon("lock"), h("strong", "Floor"), `Also sets ${bound.map(words).join(", ")}. The stricter value holds.`),
+    h(
+      "fieldset.general",
+      { disabled: readOnly },
+      keysForm(["enabled", "fail_open", "timeout_ms", "block_message"], editing),
+    ),
+    bound.length > 0 &&
+      h(
+        "div.locked.row",
+        icon("lock"),
+        h("strong", "Floor"),
+        `Also sets ${bound.map(words).join(", ")}. The stricter value holds.`,
+      ),
   );
 }
 
@@ -39,7 +52,11 @@ export function further(editing) {
   const { draft, schema, me, readOnly, changed } = editing;
   const fold = (title, keys, content) => {
     const own = keys.some((key) => !isBlank(draft.config[key]));
-    return h("details.fold", h("summary", title, own && h("small", " · set here")), h("fieldset", { disabled: readOnly }, content));
+    return h(
+      "details.fold",
+      h("summary", title, own && h("small", " · set here")),
+      h("fieldset", { disabled: readOnly }, content),
+    );
   };
   const nested = ([key, title]) => {
     const set = (values) => {
