@@ -62,7 +62,7 @@ HOSTILE = [
         "://a:",
         "sk-ant-",
         "eyJ",
-        "-eyJaaaaaaaa",
+        "-eyJaaaaaaaa-AKIA" + "A" * 16,
         "+AKIA" + "A" * 16,
     ],
     *["https://", "https:", "www.a,", "www.$,", "](http:a.b", "http://a/(", "http://a&#"],

@@ -1,6 +1,7 @@
 import base64
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,11 @@ def test_every_format_has_a_sample_and_a_name_fit_for_a_stand_in():
     assert KEYS.keys() == vendors.PREFIXED.keys()
     assert CUED_KEYS.keys() == vendors.CUED.keys()
     assert all(name.isidentifier() and name.isupper() for name in KEYS | CUED_KEYS)
+
+
+def test_every_format_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/checks.md").read_text(encoding="utf-8")
+    assert [name for name in KEYS | CUED_KEYS if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize("category", KEYS)
@@ -92,6 +98,10 @@ def test_a_shape_inside_base64_is_untouched(key, joiner):
     for seed in range(30):
         assert found(KNOWN, joiner.join([b64(90, seed), key, b64(70, seed)])) == []
     assert found(KNOWN, joiner.join(["A" * 80, key, "A" * 80])) == []
+
+
+def test_the_payload_of_a_jwt_begins_no_second_one():
+    assert values(KNOWN, f"{KEYS['JWT']}.Then") == [KEYS["JWT"]]
 
 
 def test_a_large_attachment_is_untouched():
@@ -218,6 +228,9 @@ def test_a_named_value_is_found(marked):
         "postgres://app:${PASSWORD}@db http://localhost:8080/a@b",
         "Authorization: Bearer YOUR_TOKEN",
         "Token::Identifier",
+        'api(token=token).create(), {"api-key": self.api_key}, f(may_pass=True):',
+        "client_secret: ClientSecret\nPrivateKey = rfc3447.PrivateKey\nSAMPLES_PER_TOKEN = 16000",
+        "function({password:e,strength:t}){}",
     ],
 )
 def test_code_that_handles_a_secret_is_untouched(text):

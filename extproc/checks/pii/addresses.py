@@ -70,7 +70,7 @@ def _ipv6(match: re.Match[str]) -> Span | None:
 
 IPV6 = Shape(
     "IPV6",
-    rf"(?:\b{_GROUP}::?|::)(?:{_GROUP}::?){{0,6}}(?:(?:{_QUAD}|{_GROUP})\b|\B)",
+    rf"(?:\b|::){_GROUP}::?(?:{_GROUP}::?){{0,6}}(?:(?:{_QUAD}|{_GROUP})\b|\B)",
     _ipv6,
     sequel=":",
     trigger=rf"[0-9A-Fa-f]{{4}}::|::[0-9A-Fa-f]{{4}}|:{_GROUP}::|(?::{_GROUP}){{6}}",

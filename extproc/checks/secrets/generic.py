@@ -7,7 +7,7 @@ from extproc.checks.shapes import Shape, Span, before
 _PASSWORD = r"pass(?:word|wd|phrase|wort)|pwd|[_.-]pass"
 _KEY = (
     r"(?:api|access|secret|private|auth|signing|encryption|master|license|app)[_ -]?key"
-    r"|secret|token|credentials?"
+    r"|secret|token"
 )
 _VARIANT = r"_?\d|_(?:base|prod|production|staging|dev)"
 _IS = r"""["'`*\]]{0,2}[ \t]{0,16}(?::=|=>|[=:])(?:\*\* )?[ \t]{0,16}"""
@@ -17,17 +17,17 @@ _QUOTES = "\"'`"
 _SAMPLE = 256
 _QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`""")
 # It ends before the next field of a query, a connection string or an argument list, or at a closing tag.
-_BARE = re.compile(r"""(?:(?![&;,]\w{2,40}=|</|\\n)[^\s"'`，。；、])*""", re.ASCII)
+_BARE = re.compile(r"""(?:(?![&;,]\w{2,40}=|,\w{2,40}:|</|\\n)[^\s"'`，。；、])*+""", re.ASCII)
 
 _IS_PASSWORD = re.compile(_PASSWORD, re.IGNORECASE)
 _NOT_SECRET_NAME = re.compile(
-    r"(?i:(?:page|next|continuation|sync|cursor|cancel|cancellation|pad|eos|bos|unk)_?token)\W*\Z"
+    r"(?i:(?:page|next|continuation|sync|cursor|cancel|cancellation|pad|eos|bos|unk)[_ ]?token)\W*\Z"
     r"|\b(?:OLD)?PWD=\Z"
 )
 _PLACEHOLDER = re.compile(
     r"""
       \$[{(].* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \{.*\} | \{\{.* | <.*> | <[a-z]+ | %\(?\w*\)?s
-    | %\w+% | \[.*\]
+    | %\w+% | \[.*\] | <[a-z]+>.* | https?://.* | \#[0-9a-f]{6}
     | [*x.•…#_-]+ | .*(?:\.\.\.|…|\*\*\*) | \+.*\+ | (?i:(?:your|insert|enter|replace)[ _-].* | .*[_ -]here)
     | (?i:none|null|nil|true|false|undefined|required|optional|redacted|hidden|empty
           |string|bytes|bool|boolean|text|varchar|secretstr|password|token)
@@ -35,8 +35,14 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _EXPRESSION = re.compile(
-    r"[(\[{] | [!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z]) "
-    r"| \$?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)+[,;)]*$",
+    r"""
+      [(\[{]
+    | [!&*@$]?[A-Za-z_][\w.:>?-]*(?:[(\[]|<[A-Za-z])                # a call, an index or a generic type
+    | \$?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)+[,;:)\]}]*$        # an attribute
+    | [\w.]+\.\w*(?i:password|secret|token|key)[,;:)\]}]*$
+    | (?:[A-Z][a-z]+)+(?:Secret|Token|Key)\W*$                      # a class
+    | [\w.]+[)\]}]+(?::$|\.\w+\()                                   # the last argument before more code
+    """,
     re.VERBOSE,
 )
 _NAME_LIKE = re.compile(r"[A-Za-z_]+")
@@ -74,7 +80,7 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     # A "token" or a "secret" is often a word of some other kind, so its value has to look made up.
     looks_random = len(value) >= 12 or (len(value) >= 6 and any(map(str.isdigit, value)))
-    return " " not in value and (looks_random or name.isupper())
+    return " " not in value and (looks_random or (name.isupper() and not value.isdigit()))
 
 
 def _is_literal(name: str, word: str, following: str) -> bool:

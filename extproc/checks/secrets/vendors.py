@@ -91,9 +91,11 @@ PREFIXED = {
     "AIRTABLE_TOKEN": rf"pat{_ALNUM}{{14}}\.{_HEX}{{64}}",
     "HUBSPOT_TOKEN": r"pat-(?:na|eu|ap)\d-[0-9a-f-]{36}",
     "MAPBOX_TOKEN": rf"sk\.eyJ{_URL64}{{20,}}\.{_URL64}{{20,}}",
-    # Encrypted (five parts), signed or unsigned
+    # Encrypted (five parts), signed or unsigned. Encoded JSON seldom holds `-` or `_`; allowing the header
+    # any number would let hostile text send RE2 to its end from every `eyJ`.
     "JWT": (
-        rf"eyJ{_URL64}{{8,}}\.(?:{_URL64}*\.{_URL64}{{16,}}\.{_URL64}+\.{_URL64}{{16,}}"
+        rf"eyJ{_ALNUM}{{8,}}(?:[_-]{_ALNUM}*){{0,4}}\."
+        rf"(?:{_URL64}*\.{_URL64}{{16,}}\.{_URL64}+\.{_URL64}{{16,}}"
         rf"|{_URL64}{{3,}}\.{_URL64}+|eyJ{_URL64}+\.)"
     ),
 }
@@ -124,7 +126,7 @@ _CHECKSUMS: dict[str, Callable[[str], bool]] = {
 _WORD_START = r"(?:\b|_|%[0-9A-Fa-f]{2})"
 _JOINED_RIGHT = r"[+/_-][\w+/-]{0,31}"
 _RIGHT = re.compile(f"(?:{_JOINED_RIGHT})?", re.ASCII)
-_LEFT_REVERSED = re.compile(r"(?:[+/_-][\w+/-]*)?", re.ASCII)
+_LEFT_REVERSED = re.compile(r"(?:[.+/_-][\w+/-]*)?", re.ASCII)
 _CHANGE_OF_CLASS = re.compile(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
 _UNBROKEN = re.compile(f"{_ALNUM}{{28}}")
 _ALNUM_NEXT = re.compile(_ALNUM)
@@ -142,7 +144,7 @@ def _token(checksum: Callable[[str], bool] | None, match: re.Match[str]) -> Span
 
 
 def _is_in_base64(match: re.Match[str]) -> bool:
-    """Return whether `+`, `/`, `-` or `_` joins the match to random text, rather than to a path or a name."""
+    """Return whether punctuation joins the match to random text, rather than to a path or a name."""
     left, right = _LEFT_REVERSED.match(before(match)[::-1]), _RIGHT.match(match.string, match.end())
     around = (left[0][::-1] if left else "") + (right[0] if right else "")
     if len(around) < 16 or around == around.lower():
