@@ -1,11 +1,14 @@
 """Every Prometheus metric. No label takes a value that a client chooses.
 
 Workers are processes, so `serve` sets PROMETHEUS_MULTIPROC_DIR before this module is imported.
+cli/series.py starts the labelled series at zero. docs/observability.md lists every metric.
 """
 
 from prometheus_client import Counter, Gauge, Histogram
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+#: A judge may be given a minute, and a person who approves longer.
+_REMOTE_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 30, 60, 120)
 
 REQUESTS = Counter("guardrails_requests", "Exchanges, by what happened to them.", ["dialect", "outcome"])
 DECISIONS = Counter(
@@ -29,7 +32,7 @@ BUFFERED_BYTES = Gauge("guardrails_buffered_bytes", "Body bytes in memory.", mul
 ERRORS = Counter("guardrails_errors", "Exchanges that were ended by a fault in the sidecar.")
 
 REMOTE_LATENCY = Histogram(
-    "guardrails_remote_check_seconds", "Time that a remote or model check took.", ["check"], buckets=_SECONDS
+    "guardrails_remote_check_seconds", "Time that a remote or model check took.", ["check"], buckets=_REMOTE_SECONDS
 )
 VERDICT_CACHE = Counter("guardrails_verdict_cache", "Look-ups of remote and model verdicts.", ["result"])
 JUDGE_TOKENS = Counter("guardrails_judge_tokens", "Tokens that judges used.", ["kind"])
@@ -42,7 +45,7 @@ JOURNAL_LOST = Counter("guardrails_journal_lost", "Rows that were dropped unwrit
 WEBHOOKS = Counter("guardrails_webhooks", "Webhook deliveries.", ["result"])
 
 POLICY_INFO = Gauge(
-    "guardrails_policy_info", "Workers that run each policy version.", ["version"], multiprocess_mode="livesum"
+    "guardrails_policy_info", "Processes that run each policy version.", ["version"], multiprocess_mode="livesum"
 )
 POLICY_RELOAD_FAILED = Gauge(
     "guardrails_policy_reload_failed", "1 while the policy file is invalid.", multiprocess_mode="livemax"
