@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help demo test lint bench eval soak fuzz protos envoy dashboards scorer
+.PHONY: help demo test lint bench eval soak fuzz protos envoy dashboards scorer schema
 
 help: ## List the tasks
 	@awk -F':.*## ' '/^[a-z]+:.*## /{printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,3 +39,16 @@ eval: .venv/.dev ## Precision and recall on held-out data (needs GUARDRAILS_TEST
 
 scorer: .venv/.dev ## Rebuild the injection scorer (needs GUARDRAILS_TEST_DATA)
 	$(BIN)/python -m training.injection
+
+bench: .venv/.dev ## CPU, latency and memory, against an echo processor and LiteLLM
+	$(BIN)/python -m benchmarks
+
+soak: .venv/.dev ## 2,000 open streams, then 20 minutes of mixed traffic and faults
+	$(BIN)/python -m benchmarks.soak
+
+fuzz: .venv/.dev ## Fuzz the parsers with atheris
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m fuzz
+
+schema: .venv/.run ## Write the policy's JSON Schema
+	$(BIN)/extproc validate --schema > docs/policy.schema.json

@@ -117,12 +117,6 @@ class Check:
         """Return the findings in `text`, with spans counted in characters, or raise NotEvaluated."""
         raise NotImplementedError
 
-    def scan_from(
-        self, text: str, start: int, stage: Stage, context: Context
-    ) -> Sequence[Finding] | Awaitable[Sequence[Finding]]:
-        """Scan a stream's tail, of which the first `start` characters were sent already and are only context."""
-        return self.scan(text, stage, context)
-
     def hold(self, tail: str) -> int:
         """Return how many characters at the end of `tail` more text could still bring into a match, or out."""
         if self.unfinished is None:

@@ -16,10 +16,11 @@ import uvloop
 
 from extproc.checks.http import close_sessions
 from extproc.cli.logs import configure_logging
-from extproc.exchange.runtime import Runtime
+from extproc.exchange.runtime import Recorder, Runtime
 from extproc.journal import Journal
 from extproc.keyring import Keyring
 from extproc.limits.approval import Approval
+from extproc.limits.limiter import Limiter
 from extproc.policy import LivePolicy, PolicyError
 from extproc.settings import Settings
 from extproc.store import Store, StoreError
@@ -54,7 +55,7 @@ def _run(args: argparse.Namespace) -> None:
     journal = Journal(store, settings)
     policy.start()
     journal.start()
-    recorder = journal
+    recorder: Recorder = journal
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
         from extproc.journal.spans import traced
 
@@ -63,7 +64,12 @@ def _run(args: argparse.Namespace) -> None:
     sys.setswitchinterval(0.001)
     try:
         uvloop.run(
-            _serve(Runtime(lambda: policy.current, settings, keyring, recorder), policy, args.listen, args.grace)
+            _serve(
+                Runtime(lambda: policy.current, settings, keyring, recorder, Limiter(store, keyring)),
+                policy,
+                args.listen,
+                args.grace,
+            )
         )
     finally:
         policy.stop()

@@ -1,6 +1,6 @@
 """What every dialect answers. One instance serves one exchange, so it may remember what it has read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from extproc.dialects.conversation import Conversation
@@ -108,6 +108,21 @@ class Dialect:
     def rewritten_headers(self, body: Any) -> Mapping[str, str | None]:
         """Return the request headers that must change now that the body has. None removes one."""
         return {}
+
+    def mark(self, body: Any, flags: Sequence[str], wake: Sequence[str], deliver_only: Sequence[str]) -> bool:
+        """Write what the agent limits decided into a message, and say whether that changed it."""
+        return False
+
+    def upload_framer(self, content_type: str, limit: int) -> Framer | None:
+        """Return the framer for a request that streams a message. Its first frame is read as the request."""
+        return None
+
+    def read_upload(self, line: dict[str, Any]) -> Reading:
+        raise NotImplementedError
+
+    def end_upload(self, flags: Sequence[str], framer: Framer) -> bytes:
+        """Return a last frame that says what was found in an upload after it had begun."""
+        return b""
 
     def refuse(self, refusal: Refusal) -> Reply:
         error = {

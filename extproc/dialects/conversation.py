@@ -31,6 +31,10 @@ def is_speech(segment: Segment) -> bool:
     return segment.key in _SPEECH_KEYS or type(segment.key) is int
 
 
+def _is_said(segment: Segment) -> bool:
+    return is_speech(segment) and bool(_REMINDER.sub("", segment.text).strip())
+
+
 class Conversation(Reading):
     """A dialect calls `begin` for each message, in order, and walks it. A body with no turns is all new."""
 
@@ -86,9 +90,12 @@ class Conversation(Reading):
     def _last_speech(self) -> int:
         for position in range(len(self.segments) - 1, -1, -1):
             segment = self.segments[position]
-            if segment.kind is PERSON and is_speech(segment) and _REMINDER.sub("", segment.text).strip():
+            if segment.kind is PERSON and _is_said(segment):
                 return position
         return -1
+
+    def all_said(self) -> list[str]:
+        return [segment.text for segment in self.segments if segment.kind is PERSON and _is_said(segment)]
 
     @property
     def last_said(self) -> Segment | None:

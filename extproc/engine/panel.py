@@ -146,14 +146,12 @@ class Panel:
                 VERDICTS.put(key, verdict, 1 + 4 * (len(verdict.hits) + len(verdict.stand_ins)))
         return verdict
 
-    def examine(self, text: str, context: Context, restored: Rewrite | None = None, start: int = 0) -> Verdict:
-        """Scan `text` from `start`, or its `restored` form, with the local controls. Spans are in `text`."""
+    def examine(self, text: str, context: Context, restored: Rewrite | None = None) -> Verdict:
+        """Scan `text`, or its `restored` form, with the local controls. Spans are in `text`."""
         views = [restored] if restored else []
         written = restored.text if restored else text
         folded = fold(written)
         seen = folded.text if folded else written
-        start = restored.forward(start) if restored and start else start
-        seen_start = folded.forward(start) if folded and start else start
         fired = self._fired(seen)
         fired_raw = None
         if folded and self.reads_raw:
@@ -164,11 +162,11 @@ class Panel:
         for control in self.local:
             check = control.check
             try:
-                findings = self._scan(control, seen, seen_start, context) if check.trigger in fired else []
+                findings = self._scan(control, seen, context) if check.trigger in fired else []
                 if folded:
                     findings = [moved(finding, [folded]) for finding in findings]
                     if check.reads_raw and fired_raw and check.trigger in fired_raw:
-                        findings += _unseen(self._scan(control, written, start, context), findings, folded)
+                        findings += _unseen(self._scan(control, written, context), findings, folded)
             except NotEvaluated as error:
                 failures.append(Failure(control, str(error)))
             except Exception as error:
@@ -184,8 +182,8 @@ class Panel:
         """Return the triggers that match. None, the trigger of a check without one, always does."""
         return [None, *(self.patterns[index] for index in gate_for(self.patterns)(text) or ())]
 
-    def _scan(self, control: Control, text: str, start: int, context: Context) -> list[Finding]:
-        findings = cast(Sequence[Finding], control.check.scan_from(text, start, control.stage, context))
+    def _scan(self, control: Control, text: str, context: Context) -> list[Finding]:
+        findings = cast(Sequence[Finding], control.check.scan(text, control.stage, context))
         return self.sieve.sift(control, text, checked(findings, len(text))) if findings else []
 
 

@@ -85,11 +85,17 @@ async def _answer_for(control: Control, asks: list[Ask], deadline: Deadline) -> 
     seconds = check.timeout_s or deadline.left()
     if seconds <= 0:
         return
-    together = not (check.reports_spans or check.reads_context or check.in_process or check.whole_text)
+    groups = [[ask] for ask in asks]
+    if not check.cacheable:
+        # A person is asked about each tool call, and once about all the texts of a message.
+        message = [ask for ask in asks if ask.context.tool_name is None]
+        groups = [group for group in groups if group[0].context.tool_name is not None] + [message] * bool(message)
+    elif not (check.reports_spans or check.reads_context or check.in_process or check.whole_text):
+        groups = [asks]
     slots = asyncio.Semaphore(_CALLS_AT_ONCE)
     try:
         async with asyncio.timeout(seconds):
-            await asyncio.gather(*(_narrow(group, slots) for group in ([asks] if together else [[a] for a in asks])))
+            await asyncio.gather(*(_narrow(group, slots) for group in groups))
     except TimeoutError:
         pass
 
@@ -104,7 +110,7 @@ async def _narrow(asks: list[Ask], slots: asyncio.Semaphore) -> None:
         for ask in asks:
             ask.failure = str(error)
         return
-    if len(asks) == 1 or not findings:
+    if len(asks) == 1 or not findings or not last.control.check.cacheable:
         for ask in asks:
             ask.learn(findings)
         return

@@ -122,8 +122,8 @@ class Window:
             views.append(folded)
         verdict = CLEAN
         if self._panel.local:
-            verdict = self._panel.examine(text, review.context(self._kind, self._tool), restoration.view, released)
-        hits = [*verdict.hits, *restoration.unknown]
+            verdict = self._panel.examine(text, review.context(self._kind, self._tool), restoration.view)
+        hits = [hit for hit in verdict.hits if not (base and _is_artefact(hit, released))] + [*restoration.unknown]
         spans = [(f.start, f.end) for _, f in hits if f.start is not None and f.end is not None]
         spans += [(edit.start, edit.end) for edit in restoration.edits]
         cut = len(text)
@@ -153,6 +153,12 @@ class Window:
             hold = max(_hold(check, raw) for check in self._gate.checks if check.reads_raw)
             start = min(start, views[-1].forward(len(raw) - hold))
         return back_through(views, start)
+
+
+def _is_artefact(hit: Hit, released: int) -> bool:
+    """Where the context is cut off, a word seems to begin. A true match there would have been held."""
+    start, end = hit.finding.start, hit.finding.end
+    return start == 0 < released and end is not None and end > released and hit.control.check.unfinished is not None
 
 
 def _hold(check: Check, text: str) -> int:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from extproc.engine.jobs import Job
 from extproc.exchange.commands import Side
 from extproc.exchange.leg import Leg
-from extproc.exchange.request import RequestLeg
 from extproc.exchange.response import ResponseLeg
 from extproc.exchange.runtime import Runtime
 from extproc.exchange.scene import Scene
+from extproc.exchange.upload import request_leg
 from extproc.vocabulary import Refusal, Stage
 
 
@@ -38,7 +38,7 @@ class Exchange:
         self.scene = scene = Scene(runtime, headers, metadata)
         self.commands = scene.commands
         self.jobs = scene.jobs
-        self.request = RequestLeg(scene, headers)
+        self.request = request_leg(scene, headers)
         self._sight = sight
 
     def begin_request(self, end: bool) -> None:

@@ -27,6 +27,9 @@ class Leg:
     #: The stage under which a body that can't be read is journalled.
     stage: ClassVar[Stage]
 
+    #: A stream's headers wait until there is text to send, so that it can still be refused.
+    holds_headers_for_text: ClassVar[bool] = False
+
     stream: Stream | None = None
     #: All of the body has come.
     ended = False
@@ -37,6 +40,8 @@ class Leg:
     _headers_sent = False
     #: No control can change this stream, so its bytes leave as they come.
     _watching = False
+    _received = 0
+    #: After inflating.
     _size = 0
     _charged = 0
     _quiet_ticks = 0
@@ -97,7 +102,7 @@ class Leg:
                 self.flush()
             self._idle = True
             self._quiet_ticks += 1
-            if self._quiet_ticks >= _KEEP_ALIVE_TICKS:
+            if self._quiet_ticks >= _KEEP_ALIVE_TICKS and self._headers_sent:
                 self._send(stream.framer.keep_alive)
 
     def close(self) -> None:
@@ -146,7 +151,15 @@ class Leg:
             self.changes |= {name: None for name in ("content-length", "content-encoding") if name in self.headers}
         self.stream = Stream(framer, self.read_frame, self.scene.review)
         self.receive = self._watch if self._watching else self._stream
-        self.send_headers()
+        if self._watching or not self.holds_headers_for_text:
+            self.send_headers()
+
+    def restart_as_stream(self, framer: Framer, can_change: bool) -> None:
+        held = b"".join(self._raw)
+        self._raw = self._plain = []
+        self._charge(0)
+        self.guard_stream(framer, can_change)
+        self.receive(held)
 
     def _prepare_to_inflate(self) -> None:
         if "content-encoding" in self.headers:
@@ -159,7 +172,6 @@ class Leg:
         why = f"over the limit of {self._limit} bytes" if isinstance(error, TooLarge) else str(error)
         scene.note_unread(self.stage, why)
         if self.stream is not None and not self._watching:
-            self._send(self.stream.output())
             scene.review.stop(Block("body", self.stage, ("body",), message=f"the stream can't be guarded: {why}"))
             self.flush()
         elif self.stream is None and (refusal := self.refusal_for(error)):
@@ -177,24 +189,22 @@ class Leg:
             self._charge(0)
         self._send(data, self.ended)
 
-    def _collect(self, data: bytes) -> None:
+    def _keep(self, data: bytes) -> None:
         self._raw.append(data)
-        before = self._size
         self._charge(self._charged + len(data))
+        self._received += len(data)
+        if self._received > self._limit:
+            raise TooLarge
+
+    def _collect(self, data: bytes) -> None:
+        before = self._size
+        self._keep(data)
         if self._inflater is not None:
-            if self._charged - before > self._limit:
-                raise TooLarge
             self._plain.append(data := self._inflater.feed(data, self._limit - before))
             self._charge(self._charged + len(data))
         self._size += len(data)
-        if self._size > self._limit:
-            raise TooLarge
         if before < 16 and (framer := self.framer_for(b"".join(self._plain)[:32])):
-            held = b"".join(self._raw)
-            self._raw = self._plain = []
-            self._charge(0)
-            self.guard_stream(framer, self.can_change())
-            self.receive(held)
+            self.restart_as_stream(framer, self.can_change())
         elif self.ended:
             if self._inflater is not None and any(self._raw):
                 self._inflater.finish()
@@ -263,22 +273,19 @@ class Leg:
             return
         data = stream.output()
         if block := self.scene.review.block:
-            self._retract(data, block, stream.framer)
+            self.retract(data, block, stream.framer)
         elif self.ended and stream.drained:
             self._send(data, True)
         elif data:
             self._quiet_ticks = 0
             self.scene.commands.append(SendBody(self.side, data, False))
 
-    def _retract(self, cleared: bytes, block: Block, framer: Framer) -> None:
+    def retract(self, cleared: bytes, block: Block, framer: Framer) -> None:
         scene = self.scene
         retraction = Retraction(block.message or scene.agent.block_message, block.stage, block.categories, block.checks)
         scene.retracted_by = ",".join(block.checks)
         self.ended = True
-        self._send(cleared + self.last_words(retraction, framer), True)
-
-    def last_words(self, retraction: Retraction, framer: Framer) -> bytes:
-        return self.scene.dialect.retract(retraction, framer)
+        self._send(cleared + scene.dialect.retract(retraction, framer), True)
 
     # Commands.
 

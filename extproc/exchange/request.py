@@ -7,6 +7,7 @@ from extproc.dialects.document import TooLarge, Unreadable
 from extproc.dialects.generic import read_any_request
 from extproc.engine.jobs import Steps
 from extproc.engine.request import guard_request
+from extproc.exchange import admission
 from extproc.exchange.commands import Side
 from extproc.exchange.leg import Leg
 from extproc.exchange.looping import guard_loop
@@ -89,22 +90,31 @@ class RequestLeg(Leg):
         if scene.dialect.traffic is Traffic.MODEL and (halt := guard_loop(found, scene)):
             scene.refuse(halt)
             return
-        if found.unread:
-            scene.note_partly_read(self.stage, found.unread)
-        changed = yield from guard_request(found, review)
-        changed |= payload.ambiguous and scene.guards
+        message = admission.limited_message(found, scene)
+        changed = False
+        if message is None or (yield from admission.involves_agents(message, scene)):
+            if found.unread:
+                scene.note_partly_read(self.stage, found.unread)
+            changed = (yield from guard_request(found, review)) or (payload.ambiguous and scene.guards)
+        refusal = None
+        if changed and self._is_signed() and self.headers.get("x-amz-content-sha256") != "UNSIGNED-PAYLOAD":
+            refusal = Refusal(403, "request_blocked", _SIGNED, next(iter(review.decisions), (None,))[0])
+        elif message is not None and not review.block:
+            admitted = yield from admission.admit(message, scene)
+            refusal = admitted.refusal
+            changed |= scene.dialect.mark(payload.box[0], admitted.flags, admitted.wake, admitted.deliver_only)
         if review.flags:
             self.changes |= scene.trust_headers
             scene.response_headers |= scene.trust_headers
         if review.block:
             scene.refuse_for(review.block)
-        elif not changed:
-            self.send_whole(None)
-        elif self._is_signed() and self.headers.get("x-amz-content-sha256") != "UNSIGNED-PAYLOAD":
-            scene.refuse(Refusal(403, "request_blocked", _SIGNED, next(iter(review.decisions), (None,))[0]))
-        else:
+        elif refusal:
+            scene.refuse(refusal)
+        elif changed:
             self.changes |= scene.dialect.rewritten_headers(payload.box[0])
             self.send_whole(payload.encode(payload.box[0]))
+        else:
+            self.send_whole(None)
 
     def _open(self, body: bytes) -> Payload:
         scene = self.scene

@@ -9,6 +9,7 @@ from extproc.dialects.generic import read_any_response
 from extproc.dialects.reading import Reading
 from extproc.engine.jobs import Steps
 from extproc.engine.texts import guard_response
+from extproc.exchange import admission
 from extproc.exchange.commands import Side
 from extproc.exchange.leg import Leg
 from extproc.exchange.payload import is_textual, media_type, open_any
@@ -26,9 +27,12 @@ class ResponseLeg(Leg):
         self.changes |= scene.response_headers
         self._succeeded = headers.get(":status", "200").startswith("2")
         self._media = media_type(headers.get("content-type", ""))
+        if not self._succeeded:
+            admission.refund(scene)
+        has_text = scene.needs_response and (scene.dialect.answers_in_text or not self._succeeded)
         if end:
             self.end_without_body()
-        elif not scene.needs_response or (self._succeeded and not scene.dialect.answers_in_text):
+        elif not has_text and not scene.counts_tokens:
             self.pass_through()
         elif framer := scene.dialect.framer(self._media, headers, self._limit):
             self.guard_stream(framer, self.can_change())
@@ -45,6 +49,8 @@ class ResponseLeg(Leg):
 
     def on_finished(self) -> None:
         self.scene.done = True
+        if self.stream is not None:
+            admission.count_tokens(self.scene, self.stream.tokens)
 
     def refusal_for(self, error: TooLarge | Unreadable) -> Refusal | None:
         scene = self.scene
@@ -74,6 +80,7 @@ class ResponseLeg(Leg):
             found = read_any_response(payload.box, scene.dialect.response_kind)
         if found.unread:
             scene.note_partly_read(self.stage, found.unread)
+        admission.count_tokens(scene, found.tokens)
         changed = yield from guard_response(found, scene.review, self._succeeded)
         if scene.review.flags:
             self.changes |= scene.trust_headers

@@ -1,6 +1,7 @@
 """What the exchanges of one worker share."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import WeakKeyDictionary
@@ -10,17 +11,20 @@ from extproc.engine.panel import gate_for
 from extproc.engine.plan import Moment, Plan
 from extproc.engine.window import gate_of
 from extproc.keyring import Keyring
+from extproc.limits.limiter import Limiter
 from extproc.policy import AgentPolicy, Policy
 from extproc.settings import Settings
 from extproc.vocabulary import Notice, Report, Traffic
 
 
 class Recorder(Protocol):
-    """The journal. Neither call may block."""
+    """The journal. Only `close` may block."""
 
     def record(self, report: Report) -> None: ...
 
     def notify(self, notice: Notice) -> None: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass(eq=False)
@@ -30,6 +34,9 @@ class Runtime:
     settings: Settings
     keyring: Keyring
     journal: Recorder
+    #: None where there is no store, as in a replay.
+    limiter: Limiter | None = None
+    store_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4, "limits"))
     #: Body bytes that all exchanges hold.
     buffered_bytes: int = 0
     _plans: WeakKeyDictionary[AgentPolicy, dict[Traffic, Plan]] = field(default_factory=WeakKeyDictionary)

@@ -16,6 +16,7 @@ from extproc.engine.review import Block, Review
 from extproc.exchange.commands import Command, Respond
 from extproc.exchange.runtime import Runtime
 from extproc.keyring import JUDGE_PASS_HEADER
+from extproc.limits.message import Ticket
 from extproc.vocabulary import Action, Decision, Outcome, Refusal, Report, Stage
 
 _NO_FIELDS: Mapping[str, str] = {}
@@ -26,6 +27,8 @@ class Scene:
     done = False
     #: The checks that caused a retraction.
     retracted_by = ""
+    #: What the request has spent of the agent limits.
+    ticket: Ticket | None = None
 
     def __init__(self, runtime: Runtime, headers: Mapping[str, str], metadata: Mapping[str, Any]) -> None:
         policy = runtime.policy()
@@ -67,6 +70,10 @@ class Scene:
     def guards(self) -> bool:
         """Say whether there is a control to keep a body from, should that body be out of its reach."""
         return not self.agent.monitor_only and bool(self.review.plan.stages or self.review.plan.bound_stages)
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.ticket is not None and self.ticket.message.root is not None
 
     @property
     def needs_response(self) -> bool:
