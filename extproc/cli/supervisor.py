@@ -152,6 +152,8 @@ class Supervisor:
         return address
 
     def _tend(self, wait_s: float) -> None:
+        from extproc.cli.series import start_series
+
         with suppress(queue.Empty):
             if self._signals.get(timeout=wait_s) == signal.SIGHUP:
                 self._pool.reload()
@@ -164,6 +166,7 @@ class Supervisor:
         if not self._admin_thread.is_alive():
             raise CommandError("the admin port's server stopped")
         self._pool.tend()
+        start_series(self._policy.current)
 
     def announce(self) -> None:
         log.info("ready", extra={"listen": str(self.listen), "admin": str(self.admin)})

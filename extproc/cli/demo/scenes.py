@@ -10,6 +10,9 @@ from extproc.cli.demo.model import Model, pieces
 
 _NOTHING = "(nothing)"
 _BLOCK_MESSAGE = "Sorry, I can't help with that request."
+_AGENTS = ("critic", "planner")
+#: As in policy.yaml.
+_ROOT_MESSAGES = 6
 
 
 class Row(NamedTuple):
@@ -108,6 +111,26 @@ def halt(client: Client, model: Model) -> Iterator[Row]:
         yield _checked(f"call {number}", client.chat("Fix the build.", *history).verdict, expected)
 
 
+def root_budget(client: Client, _model: Model) -> Iterator[Row]:
+    def say(number: int, sender: dict[str, str], text: str) -> str:
+        message = {"id": f"m{number}", "conversation": "launch", "text": text, "wake": list(_AGENTS)}
+        return client.post("/messages", message, sender).verdict
+
+    def turn(number: int, text: str, expected: str) -> Row:
+        agent = _AGENTS[number % 2]
+        return _checked(agent, f"{text} ({say(number, {'x-agent-id': agent}, text)})", f"{text} ({expected})")
+
+    def person(number: int, text: str) -> Row:
+        return _checked("kim, a person", f"{text} ({say(number, {'x-user-id': 'kim'}, text)})", f"{text} (200)")
+
+    yield person(0, "Agree on a launch date.")
+    for number in range(1, _ROOT_MESSAGES + 1):
+        yield turn(number, f"No, June {number}.", "200")
+    yield turn(_ROOT_MESSAGES + 1, "No, July.", "429 rate_limited: …root_budget…")
+    yield person(_ROOT_MESSAGES + 2, "Take June 1.")
+    yield turn(_ROOT_MESSAGES + 3, "Agreed.", "200")
+
+
 SCENES = (
     Scene("A prompt is masked before the model sees it", masked_prompt),
     Scene("A stream is masked, wherever its chunks are cut", masked_stream),
@@ -116,4 +139,5 @@ SCENES = (
     Scene("An instruction planted in a tool result is withheld", withheld_result),
     Scene("A stream is retracted before a key gets out", retraction),
     Scene("A looping agent is halted", halt),
+    Scene("Two agents answer each other until the root budget stops them", root_budget),
 )
