@@ -1,12 +1,13 @@
 """Anthropic Messages."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from extproc.dialects.base import Dialect, Reply, UnexpectedShape, retraction_marks
 from extproc.dialects.conversation import Conversation
-from extproc.dialects.framing import Framer
-from extproc.dialects.layout import LINK, OPAQUE, TEXT, TOKEN, WHOLE, Layout, Rule, each
-from extproc.dialects.reading import Reading
+from extproc.dialects.framing import Framer, Lines
+from extproc.dialects.layout import DATA, LINK, OPAQUE, TEXT, TOKEN, WHOLE, Layout, Rule, each
+from extproc.dialects.reading import Reading, objects
 from extproc.dialects.segments import (
     ANSWER,
     ARGUMENTS,
@@ -14,6 +15,7 @@ from extproc.dialects.segments import (
     EARLIER_ANSWER,
     OPERATOR,
     PERSON,
+    REASONING,
     RESULT,
     SIGNED,
     Segment,
@@ -21,21 +23,36 @@ from extproc.dialects.segments import (
 )
 from extproc.vocabulary import Refusal, Retraction
 
-_CALLS = "tool_use server_tool_use mcp_tool_use"
+_CALLS = "tool_use server_tool_use mcp_tool_use incomplete_tool_use incomplete_server_tool_use incomplete_mcp_tool_use"
 _LAYOUT = Layout(
     each(
         TOKEN,
         """tool_use_id tool_name server_name encrypted_content encrypted_index encrypted_stdout container display
         anthropic_version anthropic_beta authorization_token allowed_tools expires_at retrieved_at error_code
-        fallback_credit_token tool_id custom_id""",
+        fallback_credit_token tool_id custom_id toolset_name mcp_server_name allowed_callers allowed_domains
+        blocked_domains exclude_tools clear_tool_inputs clear_at skill_id tab_id download_id previous_message_id speed
+        inference_geo response_inclusion file_type recommended_model remove_to_redeem processing_status results_url
+        created_at ended_at archived_at cancel_initiated_at first_id last_id""",
     )
     | each(OPAQUE, "usage cache_control tool_choice")
-    | each(Rule(fields={"name": TOKEN}), "tools tool mcp_servers")
+    | each(Rule(fields={"name": TOKEN}), "tools tool")
     | each(Rule(DOCUMENT, whole=True), "citations citation")
-    | {"url": LINK, "partial_json": Rule(ARGUMENTS)},
+    | {
+        "url": LINK,
+        "partial_json": Rule(ARGUMENTS),
+        "input_examples": DATA,
+        # A server's URL may hold the key that opens it.
+        "mcp_servers": Rule(fields=each(TOKEN, "name url")),
+        "skills": Rule(fields={"version": TOKEN}),
+        "user_location": Rule(fields=each(TOKEN, "country timezone")),
+        "stop_details": Rule(fields={"category": TOKEN}),
+    },
     types=each(Rule(names_tool=True, fields={"name": TOKEN, "input": Rule(ARGUMENTS, data=True)}), _CALLS)
     | each(Rule(SIGNED), "thinking thinking_delta")
-    | each(OPAQUE, "redacted_thinking base64")
+    | each(OPAQUE, "redacted_thinking base64 thinking_dropped thinking_mismatch_allowed")
+    | each(Rule(REASONING), "incomplete_thinking")
+    | each(Rule(fields={"name": TOKEN}), "tool_reference mcp_tool_reference")
+    | each(Rule(fields={"token": TOKEN}), "enabled available available_on_other_model")
     | each(Rule(DOCUMENT, whole=True), "document search_result web_search_result")
     | each(
         Rule(RESULT, whole=True),
@@ -73,6 +90,8 @@ class Anthropic(Dialect):
             # A batch is many conversations, and its answers come later, to another request.
             self.restores = False
             found.walk(body, PERSON)
+            batch = (request.get("params") for request in objects(body["requests"]))
+            found.message_count = max((len(objects(params.get("messages"))) for params in objects([*batch])), default=0)
             return found
         messages = body.get("messages")
         if type(messages) is not list:
@@ -140,6 +159,12 @@ class Anthropic(Dialect):
                     kind = within(ANSWER, ARGUMENTS)
                     found.segments[position] = Segment({}, "", "", kind, 0, segment.tool, None, (group, "partial_json"))
         return found
+
+    def framer(self, content_type: str, headers: Mapping[str, str], limit: int) -> Framer | None:
+        # A batch's results are lines of JSON, whatever their type says.
+        if self.path.endswith("/results") and headers.get(":status", "200").startswith("2"):
+            return Lines(limit)
+        return super().framer(content_type, headers, limit)
 
     def refuse(self, refusal: Refusal) -> Reply:
         # Anthropic's clients take 403 for a failed login.
