@@ -153,4 +153,3 @@ class Report:
     #: For a span that joins the request's trace.
     started_ns: int = 0
     traceparent: str | None = None
-    tracestate: str | None = None

@@ -16,7 +16,7 @@ import uvloop
 
 from extproc.checks.http import close_sessions
 from extproc.cli.logs import configure_logging
-from extproc.exchange.runtime import Recorder, Runtime
+from extproc.exchange.runtime import Runtime
 from extproc.journal import Journal
 from extproc.keyring import Keyring
 from extproc.limits.approval import Approval
@@ -55,25 +55,19 @@ def _run(args: argparse.Namespace) -> None:
     journal = Journal(store, settings)
     policy.start()
     journal.start()
-    recorder: Recorder = journal
+    runtime = Runtime(lambda: policy.current, settings, keyring, journal, Limiter(store, keyring))
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
         from extproc.journal.spans import traced
 
-        recorder = traced(journal)
+        runtime.journal = traced(journal)
+        runtime.traces = runtime.journal is not journal
     # A thread that scans a large body must hand the interpreter back quickly.
     sys.setswitchinterval(0.001)
     try:
-        uvloop.run(
-            _serve(
-                Runtime(lambda: policy.current, settings, keyring, recorder, Limiter(store, keyring)),
-                policy,
-                args.listen,
-                args.grace,
-            )
-        )
+        uvloop.run(_serve(runtime, policy, args.listen, args.grace))
     finally:
         policy.stop()
-        recorder.close()
+        runtime.journal.close()
         store.close()
 
 

@@ -1,5 +1,6 @@
 """What every dialect answers. One instance serves one exchange, so it may remember what it has read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,6 +13,7 @@ from extproc.vocabulary import Refusal, Retraction, Stage, Traffic
 
 SSE_TYPE = "text/event-stream"
 LINES_TYPES = frozenset({"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl"})
+_BEGINS_AS_SSE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
 
 
 class UnexpectedShape(Exception):
@@ -104,6 +106,10 @@ class Dialect:
         if content_type == SSE_TYPE:
             return Sse(limit)
         return Lines(limit) if content_type in LINES_TYPES else None
+
+    def framer_for(self, beginning: bytes, limit: int) -> Framer | None:
+        """Return a framer if a response begins like a stream, whatever its content type says."""
+        return Sse(limit) if _BEGINS_AS_SSE.match(beginning) else None
 
     def rewritten_headers(self, body: Any) -> Mapping[str, str | None]:
         """Return the request headers that must change now that the body has. None removes one."""

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import deque
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +13,21 @@ from extproc.dialects.segments import PERSON, Segment
 from extproc.vocabulary import ToolCall, Trajectory
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
-_SPEECH_KEYS = frozenset({"content", "text", "input", "prompt", "parts"})
+_SPEECH_KEYS = frozenset(
+    {
+        "content",
+        "text",
+        "delta",
+        "input",
+        "prompt",
+        "parts",
+        "message",
+        "inputText",
+        "outputText",
+        "generation",
+        "completion",
+    }
+)
 
 
 class SignedBlock(NamedTuple):
@@ -51,7 +66,9 @@ class Conversation(Reading):
         self.answer_turns: set[int] = set()
         #: The turn of the last answer. A model's turn that nothing follows is a prefill, not an answer.
         self.last_answer = -1
-        self._calls: dict[Any, tuple[str, Any]] = {}
+        #: By id. Some providers give all the calls of one answer the same id, so each has a queue.
+        self._calls: dict[Any, deque[tuple[str, Any, int]]] = {}
+        self._last_result_turn = -1
         self._answered: list[ToolCall] = []
         self._answered_at: list[int] = []
 
@@ -65,11 +82,17 @@ class Conversation(Reading):
 
     def called(self, call_id: Any, name: Any, arguments: Any) -> None:
         if type(name) is str:
-            self._calls[call_id if type(call_id) is str else name] = name, arguments
+            key = call_id if type(call_id) is str else name
+            if (waiting := self._calls.get(key)) and waiting[-1][2] > self._last_result_turn:
+                waiting.append((name, arguments, self.turn))
+            else:
+                self._calls[key] = deque([(name, arguments, self.turn)])
 
     def answered(self, call_id: Any, result: Any, unit: Any) -> None:
         """Note a tool's result. The text that is walked next belongs to that tool, and is withheld as one."""
-        name, arguments = self._calls.get(call_id if type(call_id) is str else None, ("", call_id))
+        waiting = self._calls.get(call_id if type(call_id) is str else None)
+        name, arguments, _ = (waiting.popleft() if len(waiting) > 1 else waiting[0]) if waiting else ("", call_id, 0)
+        self._last_result_turn = self.turn
         self._answered.append(ToolCall(name, arguments, result))
         self._answered_at.append(len(self.segments))
         self.tool, self.unit = name or None, unit

@@ -38,6 +38,8 @@ class Frame:
 class Framer:
     #: Bytes that mean nothing between two frames, to keep a long hold alive.
     keep_alive = b""
+    #: Some of the stream has left.
+    began = False
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

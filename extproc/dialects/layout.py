@@ -33,6 +33,8 @@ OPAQUE = Rule(opaque=True)
 LINK = Rule(link=True, whole=True)
 DATA = Rule(data=True)
 WHOLE = Rule(whole=True)
+#: An object whose keys are the user's, so no table applies to its own fields.
+NAMED = Rule(fields={"": TEXT})
 
 
 def each(rule: Rule, names: str) -> dict[str, Rule]:
@@ -44,7 +46,7 @@ COMMON = each(
     TOKEN,
     """type id role model object signature media_type mime_type format ttl service_tier request_id
     file_id finish_reason stop_reason effort $ref $schema required propertyOrdering""",
-)
+) | each(NAMED, "properties $defs definitions patternProperties")
 
 
 class Layout:
@@ -56,7 +58,7 @@ class Layout:
         unfinished: list[dict[str, Rule]] = []
 
         def complete(rule: Rule) -> Rule:
-            if not rule.fields:
+            if not rule.fields or rule is NAMED:
                 return rule
             own = {name: complete(inner) for name, inner in rule.fields.items()}
             unfinished.append(own)

@@ -17,6 +17,8 @@ class Offset(NamedTuple):
     target: Segment | Channel
     is_end: bool = False
     in_bytes: bool = False
+    #: On an end: the keys of its start, and of a field that quotes the text between them.
+    quote: tuple[str, str] | None = None
 
 
 class Spelling(NamedTuple):
@@ -164,17 +166,23 @@ class Reading:
         return next((s for s in reversed(self.segments) if s.holder is holder and s.key == key), None)
 
     def points(
-        self, holder: Any, start: str, end: str, target: Segment | Channel | None, in_bytes: bool = False
+        self,
+        holder: Any,
+        start: str,
+        end: str,
+        target: Segment | Channel | None,
+        in_bytes: bool = False,
+        quote: str | None = None,
     ) -> None:
-        """Note that two fields of `holder` are the start and the end of a span in `target`."""
+        """Note that two fields of `holder` are the ends of a span in `target`, which a third may `quote`."""
         if type(holder) is dict and target is not None:
             if not self.offsets:
                 self.offsets = self._offsets = list[Offset]()
-            self._offsets += [
-                Offset(holder, key, target, key == end, in_bytes)
-                for key in (start, end)
-                if type(holder.get(key)) is int
-            ]
+            if type(holder.get(start)) is int:
+                self._offsets.append(Offset(holder, start, target, False, in_bytes))
+            if type(holder.get(end)) is int:
+                quoted = (start, quote) if quote and type(holder.get(quote)) is str else None
+                self._offsets.append(Offset(holder, end, target, True, in_bytes, quoted))
 
     def spells(self, holder: dict[str, Any], key: str, empty: Any = None) -> None:
         if holder.get(key):

@@ -73,7 +73,7 @@ class Channel:
         self.group = group
         self.is_answer = is_answer(first)
         self.edits: list[Edit] = []
-        self._tool = tool
+        self.tool = tool
         self._review = review
         self._transcript = Transcript()
         self._spans: list[Span] = []
@@ -129,7 +129,7 @@ class Channel:
             settle([self._whole_case()], self._review)
 
     def _whole_case(self) -> Case:
-        case = open_case(self.text(), self.kind, self._tool, self._at_close, self._review)
+        case = open_case(self.text(), self.kind, self.tool, self._at_close, self._review)
         case.restored, case.hidden = (), list(self._spans)
         return case
 
@@ -188,7 +188,7 @@ class Channel:
         return end
 
     def _hear_passage(self, start: int, passage: _Passage) -> Steps[None]:
-        case = Case(self._transcript.read(start, passage.end), self.kind, self._tool, self._judges)
+        case = Case(self._transcript.read(start, passage.end), self.kind, self.tool, self._judges)
         case.offset, case.refuses = start, True
         case.hidden = [span.shifted(-start) for span in self._spans if start <= span.start < passage.end]
         waited = False

@@ -37,6 +37,14 @@ class Rewrite:
         rest = text[done:]
         return cls([*before, rest], [*after, rest])
 
+    def in_bytes(self) -> "Rewrite":
+        """Return the same rewrite with one character for each byte of UTF-8."""
+        before, after = (
+            [piece.encode("utf-8", "surrogatepass").decode("latin-1") for piece in pieces]
+            for pieces in (self._before, self._after)
+        )
+        return Rewrite(before, after)
+
     def _starts(self) -> tuple[list[int], list[int]]:
         if self._offsets is None:
             self._offsets = (

@@ -11,17 +11,17 @@ from extproc.dialects.segments import Channel as ChannelName
 from extproc.engine.channel import Channel
 from extproc.engine.hearing import hear
 from extproc.engine.jobs import Steps
+from extproc.engine.offsets import move_offsets
 from extproc.engine.plan import Moment, binds
 from extproc.engine.review import Review
 from extproc.engine.rewrite import Rewrite
 from extproc.engine.texts import (
     Changes,
     answer_cases,
+    changed_text,
     empty_spellings,
     guard_segments,
     is_answer,
-    move_offset,
-    move_offsets,
 )
 from extproc.vocabulary import Part
 
@@ -97,7 +97,9 @@ class Stream:
         if self._queue:
             self._release()
         data = b"".join(self._out)
-        self._out.clear()
+        if data:
+            self._out.clear()
+            self.framer.began = True
         return data
 
     def _take(self, frame: Frame) -> None:
@@ -136,7 +138,7 @@ class Stream:
         channels = [channel for group in groups for channel in self._groups.pop(group, ())]
         for channel in channels:
             channel.close()
-            self._closed[hash((channel.kind, channel.text()))] = channel
+            self._closed[hash((channel.kind, channel.tool, channel.text()))] = channel
         return channels
 
     def _take_rest(self, waiting: _Waiting, reading: Reading, complete: list[Segment]) -> None:
@@ -144,7 +146,7 @@ class Stream:
         closed = self._close(list(self._groups) if reading.last else reading.closes)
         unseen = []
         for segment in complete:
-            channel = None if segment.packed else self._closed.get(hash((segment.kind, segment.text)))
+            channel = None if segment.packed else self._closed.get(hash((segment.kind, segment.tool, segment.text)))
             if channel is None:
                 unseen.append(segment)
             else:
@@ -228,14 +230,14 @@ class Stream:
         # Logprobs that come apart from their text can't be matched to it.
         apart = reading.spellings and not waiting.marks and any(each.edits for each in self._channels.values())
         changed |= empty_spellings(reading, self._review, changed or bool(apart))
-        changed |= move_offsets(reading.offsets, changes)
-        rewrites: dict[Channel, tuple[str, Rewrite]] = {}
-        for offset in reading.offsets:
-            target = None if isinstance(offset.target, Segment) else self._channels.get(offset.target)
-            if target is not None and target.edits:
-                if target not in rewrites:
-                    rewrites[target] = (whole := target.text()), Rewrite.of(whole, target.edits)
-                changed |= move_offset(offset, *rewrites[target])
+
+        def rewrite_of(target: Segment | ChannelName) -> Rewrite | None:
+            if isinstance(target, Segment):
+                return changed_text(target, changes)
+            channel = self._channels.get(target)
+            return Rewrite.of(channel.text(), channel.edits) if channel is not None and channel.edits else None
+
+        changed |= move_offsets(reading.offsets, rewrite_of)
         return changed or waiting.frame.ambiguous
 
     def divide(self, once_only: Sequence[str]) -> None:

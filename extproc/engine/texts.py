@@ -1,14 +1,15 @@
 """Guard whole texts: a response, the complete fields of an event, or (with `request`) a prompt."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from extproc.dialects.conversation import is_speech
-from extproc.dialects.reading import Offset, Reading
+from extproc.dialects.reading import Reading
 from extproc.dialects.segments import ANSWER, ECHO, Kind, Segment, within
 from extproc.engine.case import WITHHELD, Case, Span, open_case, unite, with_restored
 from extproc.engine.hearing import hear
 from extproc.engine.jobs import Steps
 from extproc.engine.json_text import JsonCursor, is_json, unescaped
+from extproc.engine.offsets import move_offsets
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
 from extproc.engine.rewrite import Edit, Rewrite
@@ -107,29 +108,14 @@ def guard_response(reading: Reading, review: Review, succeeded: bool = True) -> 
     if review.plan.needs_sources and succeeded:
         more = answer_cases(((s.kind, s.text) for s in reading.segments if is_answer(s)), review)
     changes = yield from guard_segments(reading.segments, review, more)
-    move_offsets(reading.offsets, changes)
+    move_offsets(reading.offsets, lambda target: changed_text(target, changes))
     return empty_spellings(reading, review, bool(changes)) or bool(changes)
 
 
-def move_offsets(offsets: Iterable[Offset], changes: Mapping[Segment, Rewrite | None]) -> bool:
-    moved = False
-    for offset in offsets:
-        if isinstance(offset.target, Segment) and offset.target in changes:
-            moved |= move_offset(offset, offset.target.text, changes[offset.target])
-    return moved
-
-
-def move_offset(offset: Offset, text: str, changed: Rewrite | None) -> bool:
-    """Make an offset into `text` point at the same place in its changed form."""
-    old = offset.holder[offset.key]
-    changed = changed or Rewrite.of(text, [Edit(0, len(text), WITHHELD)])
-    if offset.in_bytes:
-        characters = len(text.encode("utf-8", "replace")[: max(old, 0)].decode("utf-8", "ignore"))
-        new = len(changed.text[: changed.forward(characters, offset.is_end)].encode("utf-8", "replace"))
-    else:
-        new = changed.forward(old, offset.is_end)
-    offset.holder[offset.key] = new
-    return bool(new != old)
+def changed_text(target: object, changes: Changes) -> Rewrite | None:
+    if not isinstance(target, Segment) or target not in changes:
+        return None
+    return changes[target] or Rewrite.of(target.text, [Edit(0, len(target.text), WITHHELD)])
 
 
 def empty_spellings(reading: Reading, review: Review, changed: bool) -> bool:

@@ -1,10 +1,8 @@
 """The response: a stream is guarded as it flows, and anything else is held whole."""
 
-import re
-
 from extproc.dialects.base import UnexpectedShape
 from extproc.dialects.document import TooLarge, Unreadable
-from extproc.dialects.framing import Frame, Framer, Sse
+from extproc.dialects.framing import Frame, Framer
 from extproc.dialects.generic import read_any_response
 from extproc.dialects.reading import Reading
 from extproc.engine.jobs import Steps
@@ -14,8 +12,6 @@ from extproc.exchange.commands import Side
 from extproc.exchange.leg import Leg
 from extproc.exchange.payload import is_textual, media_type, open_any
 from extproc.vocabulary import Refusal, Stage
-
-_BEGINS_AS_SSE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
 
 
 class ResponseLeg(Leg):
@@ -45,7 +41,7 @@ class ResponseLeg(Leg):
         return self.scene.binds_response
 
     def framer_for(self, beginning: bytes) -> Framer | None:
-        return Sse(self._limit) if self.scene.known and _BEGINS_AS_SSE.match(beginning) else None
+        return self.scene.dialect.framer_for(beginning, self._limit) if self.scene.known else None
 
     def on_finished(self) -> None:
         self.scene.done = True

@@ -37,6 +37,8 @@ class Runtime:
     #: None where there is no store, as in a replay.
     limiter: Limiter | None = None
     store_threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4, "limits"))
+    #: Reports become spans, which need the trace that they join.
+    traces: bool = False
     #: Body bytes that all exchanges hold.
     buffered_bytes: int = 0
     _plans: WeakKeyDictionary[AgentPolicy, dict[Traffic, Plan]] = field(default_factory=WeakKeyDictionary)

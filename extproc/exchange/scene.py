@@ -123,7 +123,6 @@ class Scene:
             list(review.decisions.values()),
             self.started_ns,
             headers.get("traceparent"),
-            headers.get("tracestate"),
         )
 
 

@@ -100,6 +100,9 @@ class Session:
                 sight = self._adapt(*modes)
         # There are no request headers if an earlier filter has replied.
         headers = messages.read_headers(message.request_headers) if what == "request_headers" else {}
+        if self._runtime.traces and (parent := dict(self._context.invocation_metadata()).get("traceparent")):
+            # Envoy names its own span here. The header, if there is one, is the client's.
+            headers["traceparent"] = parent
         metadata = messages.read_metadata(message) if message.HasField("metadata_context") else {}
         self._exchange = Exchange(self._runtime, headers, metadata, sight)
         if what in ("request_body", "request_trailers"):
