@@ -2,10 +2,11 @@
 
 import argparse
 from importlib import import_module
+from inspect import iscoroutine
 
 import uvloop
 
-SECTIONS = ("cpu",)
+SECTIONS = ("cpu", "latency", "memory", "stall", "workers", "dialects", "scaling")
 
 
 def main() -> None:
@@ -13,13 +14,19 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--rounds", type=int, default=5, help="how many rounds a median is taken over")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the work in each round")
-    parser.add_argument("--only", action="append", metavar="NAME", help="only these rows of cpu or scaling")
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="NAME",
+        help="only these rows of cpu, stall or dialects, or groups of scaling",
+    )
     parser.add_argument("--no-litellm", action="store_true", help="neither install nor run LiteLLM")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
     for name in options.sections or SECTIONS:
-        uvloop.run(import_module(f"benchmarks.{name}").run(options))
+        if iscoroutine(running := import_module(f"benchmarks.{name}").run(options)):
+            uvloop.run(running)
 
 
 if __name__ == "__main__":

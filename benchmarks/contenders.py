@@ -50,7 +50,9 @@ def ours(provider: str, workers: int = 1) -> Iterator[Contender]:
     """`extproc serve` on the built-in policy, with its journal in SQLite."""
     with (
         Children() as children,
-        Sidecar(listen=f"unix:{children.folder}/guard", workers=workers) as sidecar,
+        Sidecar(
+            listen=f"unix:{children.folder}/guard", workers=workers, env={"GUARDRAILS_LOG_LEVEL": "warning"}
+        ) as sidecar,
         envoy_alone(provider, sidecar.addresses) as envoy,
     ):
         yield Contender("extproc", envoy.url, envoy.process.pid, tuple(sidecar.worker_pids), guards=True)

@@ -71,14 +71,14 @@ class Workloads:
     def cold_chat(self) -> Call:
         return self.call([self._say("system", 500), self._say("user", 1400)], 600)
 
-    def agent(self) -> Call:
+    def agent(self, answer_length: int = 600, **fields: Any) -> Call:
         """200 KB: a coding agent's tools and history, all seen before, and one new call with its result."""
         tools, history = self._session
-        return self.call([*history, *self._tool_turn()], 600, tools=tools)
+        return self.call([*history, *self.tool_turn()], answer_length, tools=tools, **fields)
 
     def cold_agent(self) -> Call:
         tools, history = self._agent_session()
-        return self.call([*history, *self._tool_turn()], 600, tools=tools)
+        return self.call([*history, *self.tool_turn()], 600, tools=tools)
 
     def stream(self, events: int) -> Call:
         return self.call([self._say("user", 200)], events * DELTA_LENGTH, stream=True)
@@ -101,7 +101,7 @@ class Workloads:
         history = [self._say("system", 6000), self._say("user", 1500)]
         size = 0
         while size < 181_000:
-            turn = self._tool_turn()
+            turn = self.tool_turn()
             history += turn
             size += len(json.dumps(turn, ensure_ascii=False))
         return [self._tool(name) for name in _TOOLS], history
@@ -117,12 +117,12 @@ class Workloads:
         }
         return {"type": "function", "function": function}
 
-    def _tool_turn(self) -> list[Message]:
+    def tool_turn(self, result: str = "") -> list[Message]:
         corpus, draw = self.corpus, self.corpus.draw
         arguments = {"path": f"src/{corpus.word()}.py", "text": corpus.passage("code", draw.randint(40, 600))}
         function = {"name": draw.choice(_TOOLS), "arguments": json.dumps(arguments)}
         call = {"id": f"call_{corpus.word()}", "type": "function", "function": function}
-        result = corpus.passage(draw.choice(("output", "output", "code")), draw.randint(200, 4000))
+        result = result or corpus.passage(draw.choice(("output", "output", "code")), draw.randint(200, 4000))
         return [
             self._say("assistant", draw.randint(60, 400)) | {"tool_calls": [call]},
             {"role": "tool", "tool_call_id": call["id"], "content": result},
