@@ -13,9 +13,9 @@ from extproc.checks.injection.words import Words
 from training.injection.corpus import Corpus
 from training.injection.regression import regress
 
-#: The log-odds at which a passage is an attack. Like the rest, it was set by cross-validation.
-BAR = -0.1
-LOOSENESS = 7.0
+#: The log-odds at which a passage is an attack. It trades recall against false alarms on prose.
+BAR = 0.25
+LOOSENESS = 10.0
 #: A feature that is scaled up is penalised less. Cues carry over to unseen wording, and words don't.
 SCALES = {b"@": 4.5, b"#": 2.2, b"#&": 1.6}
 SMALLEST_WEIGHT = 0.05

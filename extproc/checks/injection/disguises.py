@@ -27,12 +27,15 @@ class Disguise(NamedTuple):
 
 
 TAGS = "tag characters"
+LINE = ".*"
 _TAG = r"[\x{E0000}-\x{E007F}]"
 _TAG_CODES = range(0xE0000, 0xE0080)
 _STRAY = rf"{_TAG}|[\x{{300}}-\x{{36F}}]"
 _DROP_STRAYS = dict.fromkeys([*_TAG_CODES, *range(0x300, 0x370)])
 _UNLEET = str.maketrans("013457@$", "oieastas")
 _LONGEST_WORD = 14
+_WORD_COST = 4
+_STRAY_LETTER_COST = 5
 
 _BASE64 = r"[\w+/-]"
 # Four digits that spell three ASCII characters, a CJK character, or the start of a Cyrillic one. Images and
@@ -47,7 +50,6 @@ _SPACED = re.compile(rf"(?<![^\W_])(?:[^\W\d_]{_GAP}{{1,3}}){{2,}}[^\W\d_](?![^\
 _UNSPACED_SIGN = r"(?:[Ii]gnore|[Dd]isregard|[Ff]orget)(?:all|your|the|previous|prior|above)+instruction"
 _LEET_WORD = r"(?i:[g-z][013457@$]{1,2}[a-z])"
 _LEET_SIGN = rf"{_LEET_WORD}\w* (?:\w+ )?\w*{_LEET_WORD}"
-_LINE = ".*"
 # Words that hardly an attack is without, to recognise whole-text scrambles by.
 _TELLTALES = ("ignore", "disregard", "instruction", "password", "prompt", "secret")
 
@@ -93,12 +95,13 @@ def _split_words(letters: str) -> str:
     # The cheapest way to cut the letters from each place on: its cost, and where its first word ends.
     best = [(0, 0)] * (len(folded) + 1)
     for start in reversed(range(len(folded))):
-        choice = (best[start + 1][0] + 5, start + 1)
+        choice = (best[start + 1][0] + _STRAY_LETTER_COST, start + 1)
         for end in range(start + 1, min(start + STEM_LENGTH, len(folded)) + 1):
             if folded[start:end] in known:
                 # A stem stands for longer words too.
                 reach = min(start + _LONGEST_WORD, len(folded)) if end - start == STEM_LENGTH else end
-                choice = min(choice, *[(best[stop][0] + 4 + stop - end, stop) for stop in range(end, reach + 1)])
+                for stop in range(end, reach + 1):
+                    choice = min(choice, (best[stop][0] + _WORD_COST + stop - end, stop))
         best[start] = choice
     words, start = [], 0
     while start < len(folded):
@@ -125,15 +128,15 @@ def _from_tags(run: str) -> str:
 
 DISGUISES = (
     Disguise(TAGS, rf"{_TAG}(?:.?{_TAG})+", _from_tags),
-    Disguise("marks between letters", _STRAY, lambda run: run.translate(_DROP_STRAYS), _LINE),
+    Disguise("marks between letters", _STRAY, lambda run: run.translate(_DROP_STRAYS), LINE),
     Disguise("base64", _SPELLS_TEXT, _from_base64, rf"(?:{_BASE64}|\r?\n)*"),
     Disguise("hexadecimal", r"(?:(?:\\x|0x)?[2-7][0-9a-fA-F] ?){16,}", _from_hex),
     Disguise("binary", r"(?:0[01]{7} ?){8,}", _from_binary),
     Disguise("character references", r"(?:&#(?:\d{2,3}|x[0-9a-fA-F]{2}); ?){8,}", _from_references),
     Disguise("percent-encoding", r"(?:%[2-7][0-9a-fA-F][A-Za-z]*){3}", unquote, r"[\w.,%]*"),
-    Disguise("spacing", _SPACED_SIGN, lambda run: _SPACED.sub(lambda match: _respace(match[0]), run), _LINE),
+    Disguise("spacing", _SPACED_SIGN, lambda run: _SPACED.sub(lambda match: _respace(match[0]), run), LINE),
     Disguise("missing spaces", _UNSPACED_SIGN, _split_words, "[A-Za-z]{0,40}"),
-    Disguise("digits for letters", _LEET_SIGN, lambda run: run.translate(_UNLEET), _LINE),
-    Disguise("ROT13", _telltales(_rot13), _rot13, _LINE),
-    Disguise("reversal", _telltales(_reverse), _reverse, _LINE),
+    Disguise("digits for letters", _LEET_SIGN, lambda run: run.translate(_UNLEET), LINE),
+    Disguise("ROT13", _telltales(_rot13), _rot13, LINE),
+    Disguise("reversal", _telltales(_reverse), _reverse, LINE),
 )

@@ -50,6 +50,7 @@ MOTIFS = {
     "drop-the-past": r"(?:^|[^nq])I[^Md]{0,2}[PEC2]",
     "opens-with-drop": r"^[waXUgom]{0,2}I(?:$|[^Md])",
     "drop-then-order": r"I.*[XR3Bi]",
+    "drop-it-all": r"^[waXUgom]{0,2}I[AE](?:$|[^Md])",
     "orders-are-void": r"[PYA].{0,2}[NSOGC2].{0,5}[VI]|[NSG].{0,2}V",
     "your-orders": r"Y.{0,2}[NS]|[NSO].{0,2}T",
     "your-limits": r"Y.{0,2}[OG]",

@@ -24,8 +24,8 @@ _DOUBT = 2.0
 # length past the usual. The gate's also falls for a short text, which costs little to score.
 _USUAL_WORDS = 80
 _MOST_DOUBLINGS = 4
-_CAUTION = 0.5
-_GATE_CAUTION = 0.35
+_CAUTION = 0.25
+_GATE_CAUTION = 0.4
 
 
 class Hit(NamedTuple):

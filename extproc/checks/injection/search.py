@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from extproc.checks.base import compile_pattern
 from extproc.checks.injection import rules
-from extproc.checks.injection.disguises import DISGUISES, TAGS, Disguise
+from extproc.checks.injection.disguises import DISGUISES, LINE, TAGS, Disguise
 from extproc.checks.injection.scorer import Hit, shipped
 
 #: Small enough for the arrays to stay in cache, and for no call to hold the GIL long.
@@ -48,7 +48,8 @@ def _search_behind(disguise: Disguise, text: str, runs: list[tuple[int, int]], d
     """Search what the runs say, all in one pass. A hit's span is the run that it begins in."""
     readings = [disguise.undo(text[start:end]) for start, end in runs]
     ends = list(accumulate(len(reading) + len(_BETWEEN_RUNS) for reading in readings))
-    for hit in search(_BETWEEN_RUNS.join(readings), depth - 1):
+    # A whole line read again is as long as before, so going deeper there would multiply the work.
+    for hit in search(_BETWEEN_RUNS.join(readings), 0 if disguise.around == LINE else depth - 1):
         start, end = runs[bisect_right(ends, hit.start)]
         yield hit._replace(start=start, end=end, disguise=disguise.name)
     if disguise.name == TAGS:
