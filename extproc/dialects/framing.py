@@ -40,6 +40,8 @@ class Framer:
     keep_alive = b""
     #: Some of the stream has left.
     began = False
+    #: Frames are lines of text, and the last bytes fed ended one.
+    between_lines = False
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
@@ -66,6 +68,7 @@ class _Delimited(Framer):
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
         self._buffer = bytearray()
+        self.between_lines = True
 
     def _frame(self, raw: bytes) -> Frame:
         raise NotImplementedError
@@ -79,6 +82,7 @@ class _Delimited(Framer):
         frames = [self._frame(bytes(buffer[start:end])) for start, end in zip([0, *ends], ends, strict=False)]
         if ends:
             del buffer[: ends[-1]]
+        self.between_lines = not buffer
         if len(buffer) > self.limit:
             raise TooLarge
         return frames

@@ -56,7 +56,8 @@ class Reading:
     ending = False
     #: No text follows this event.
     last = False
-    #: The event holds one delta and little else, so it may be sent as two.
+    #: The event holds one delta and little else: it may be sent as two, and would be read the same way
+    #: with any other text in it.
     divisible = False
     #: Tokens that the provider says the exchange has used so far.
     tokens = 0

@@ -213,6 +213,9 @@ class Channel:
                 self._cursor = JsonCursor(self._transcript.read, expects_json(self.kind, self._review))
             self.edits += self._cursor.fit(with_restored(unite(spans, lambda span: span.category), restored))
 
+    def edited_after(self, start: int) -> bool:
+        return bool(self.edits) and self.edits[-1].end > start
+
     def edited(self, start: int, text: str) -> str:
         """Return the cleared `text`, which begins at `start`. An edit's new text goes where it begins."""
         end = start + len(text)

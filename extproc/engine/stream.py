@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from extproc.dialects.framing import Frame, Framer
+from extproc.dialects.mould import Mould, mould_of
 from extproc.dialects.reading import Reading
 from extproc.dialects.segments import ANSWER, REASONING, Kind, Segment, within
 from extproc.dialects.segments import Channel as ChannelName
@@ -41,11 +42,20 @@ class _Waiting:
     #: It tells the client that a tool call, or the answer, is complete.
     completes = False
     rewritten = False
+    mould: Mould | None = None
 
     def __init__(self, frame: Frame, reading: Reading | None, marks: list[_Mark]) -> None:
         self.frame = frame
         self.reading = reading
         self.marks = marks
+
+    def lone_delta(self) -> Reading | None:
+        """Return the reading if the frame holds one delta, and nothing else that matters."""
+        reading = self.reading
+        if reading is None or not reading.divisible or len(reading.segments) != 1 or len(self.marks) != 1:
+            return None
+        more = reading.spellings or reading.offsets or reading.closes or reading.ending or reading.last
+        return None if more or reading.segments[0].channel is None else reading
 
 
 class Stream:
@@ -66,6 +76,8 @@ class Stream:
         self._answer: list[Channel | Segment] = []
         self._out: list[bytes] = []
         self._ended = False
+        self._moulded: tuple[Mould, Channel, Reading] | None = None
+        self._misfits = 0
         self._answer_undecided = review.plan.needs_sources and any(
             binds(control)
             for kind in (ANSWER, within(ANSWER, REASONING))
@@ -78,8 +90,48 @@ class Stream:
 
     def feed(self, data: bytes) -> None:
         self.held_bytes += len(data)
-        for frame in self.framer.feed(data):
-            self._take(frame)
+        if self._moulded is not None and self.framer.between_lines:
+            data = self._take_moulded(data, *self._moulded)
+        if data:
+            for frame in self.framer.feed(data):
+                self._take(frame)
+
+    def _take_moulded(self, data: bytes, mould: Mould, channel: Channel, reading: Reading) -> bytes:
+        """Take the frames that are like the last one, and return the bytes after them."""
+        position, review = 0, self._review
+        while position < len(data) and not review.block and (found := mould.read(data, position)):
+            text, end = found
+            raw, position, start = data[position:end], end, channel.length
+            self._misfits = 0
+            channel.feed(text)
+            if channel.cleared == channel.length and not (self._queue or review.block or channel.edited_after(start)):
+                self._out.append(raw)
+                self.held_bytes -= len(raw)
+                continue
+            frame = Frame(raw)
+            frame.value.append(text)
+            waiting = _Waiting(
+                frame, reading, [self._mark(channel, start, Segment(frame.value, 0, text, channel.kind))]
+            )
+            waiting.mould = mould
+            self._queue.append(waiting)
+            self._release()
+        return data[position:]
+
+    def _mark(self, channel: Channel, start: int, segment: Segment) -> _Mark:
+        self.most_held_chars = max(self.most_held_chars, channel.length - channel.cleared)
+        return channel, start, channel.length, segment
+
+    def _learn(self, waiting: _Waiting) -> None:
+        """Try to make a mould of a frame. In a stream whose frames never fit one, try only now and then."""
+        self._moulded = None
+        if (reading := waiting.lone_delta()) and self.framer.between_lines:
+            self._misfits += 1
+            if (self._misfits < 4 or self._misfits % 32 == 0) and (mould := mould_of(waiting.frame, reading)):
+                self._moulded = mould, waiting.marks[0][0], reading
+
+    def _render(self, waiting: _Waiting) -> bytes:
+        return waiting.mould.cast(waiting.frame.value[0]) if waiting.mould else self.framer.render(waiting.frame)
 
     def finish(self) -> None:
         """The body has ended: what is held is judged as the end of the text."""
@@ -119,11 +171,10 @@ class Stream:
                     channel = self._open(segment, segment.channel)
                 start = channel.length
                 channel.feed(segment.text)
-                marks.append((channel, start, channel.length, segment))
-                if channel.length - channel.cleared > self.most_held_chars:
-                    self.most_held_chars = channel.length - channel.cleared
+                marks.append(self._mark(channel, start, segment))
             if complete or reading.closes or reading.ending or reading.last or reading.tokens:
                 self._take_rest(waiting, reading, complete)
+            self._learn(waiting)
         self._queue.append(waiting)
         self._release()
 
@@ -190,8 +241,7 @@ class Stream:
             for channel, start, end, _ in waiting.marks:
                 if channel.cleared < end and not (len(queue) > _GIVES_WAY_AFTER and self._gave_way(channel, end)):
                     return
-                if channel.edits and channel.edits[-1].end > start:
-                    edited = True
+                edited = edited or channel.edited_after(start)
             if waiting.undecided or (waiting.completes and self._answer_undecided):
                 return
             if waiting.closed and not all(channel.done for channel in waiting.closed):
@@ -203,7 +253,7 @@ class Stream:
             if reading is None or (plain and not reading.offsets and not reading.spellings):
                 self._out.append(frame.raw)
             else:
-                self._out.append(self.framer.render(frame) if self._edit(waiting, reading) else frame.raw)
+                self._out.append(self._render(waiting) if self._edit(waiting, reading) else frame.raw)
 
     def _gave_way(self, channel: Channel, end: int) -> bool:
         if channel.closed or channel.kind.part is Part.TOOL_ARGS:
@@ -245,17 +295,15 @@ class Stream:
         if not self._queue or self._review.block:
             return
         waiting = self._queue[0]
-        reading = waiting.reading
-        if reading is None or not reading.divisible or reading.spellings or reading.offsets or reading.closes:
-            return
-        if len(reading.segments) != 1 or len(waiting.marks) != 1:
+        if not waiting.lone_delta() or (self.framer.keep_alive and not (waiting.frame.is_json or waiting.mould)):
             return
         channel, start, end, segment = waiting.marks[0]
-        if not start < channel.cleared < end or (not waiting.frame.is_json and self.framer.keep_alive):
+        channel.feed("")
+        if channel.kind.part is Part.TOOL_ARGS or self._review.block or not start < channel.cleared < end:
             return
         ready, rest = segment.text[: channel.cleared - start], segment.text[channel.cleared - start :]
         segment.write(channel.edited(start, ready))
-        self._out.append(self.framer.render(waiting.frame))
+        self._out.append(self._render(waiting))
         segment.text = rest
         segment.write(rest)
         if isinstance(segment.holder, dict):

@@ -17,6 +17,7 @@ from extproc.engine.stand_ins import NOTHING_RESTORED
 # Past this much held text, it is scanned again only when it has grown by an eighth: the work stays linear.
 _LONG_HOLD = 1024
 _MAX_MASK_CHARS = 64
+_SMALL_DELTA = 16
 
 
 class _Gate:
@@ -95,7 +96,13 @@ class Window:
                 self.held = 0
                 return None
             if max(fired) < len(gate.holders):
-                hold = 0 if final else max(gate.holders[index].hold(buffer) for index in fired)
+                if final:
+                    hold = 0
+                elif held == size <= _SMALL_DELTA:
+                    # Some of this delta is held, so its event waits whole. How much exactly matters only later.
+                    hold = size
+                else:
+                    hold = max(gate.holders[index].hold(buffer) for index in fired)
                 self._keep(buffer, len(buffer) - min(hold, held))
                 return None
         return self._examine(buffer, final)

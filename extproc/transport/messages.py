@@ -9,6 +9,7 @@ from extproc.exchange.commands import HeaderChanges, Respond, Side
 from extproc.transport import ext_proc_pb2 as pb
 
 NAMESPACE = "guardrails"
+_SMALL_CHUNK = 2048
 _OVERWRITE = pb.HeaderValueOption.OVERWRITE_IF_EXISTS_OR_ADD
 
 
@@ -51,6 +52,18 @@ def _headers_reply(side: Side, changes: tuple[tuple[str, str | None], ...]) -> b
 
 def chunk_reply(side: Side, data: bytes, end: bool) -> bytes:
     """The reply of full duplex mode."""
+    if not end and 0 < len(data) <= _SMALL_CHUNK:
+        return _envelope(side, len(data)) + data
+    return _chunk_reply(side, data, end)
+
+
+@lru_cache(maxsize=2 * _SMALL_CHUNK)
+def _envelope(side: Side, size: int) -> bytes:
+    """The chunk is the last thing in its reply, and the bytes before it depend only on its size."""
+    return _chunk_reply(side, bytes(size), False)[:-size]
+
+
+def _chunk_reply(side: Side, data: bytes, end: bool) -> bytes:
     reply = pb.ProcessingResponse()
     chunk = (reply.response_body if side else reply.request_body).response.body_mutation.streamed_response
     chunk.body = data
