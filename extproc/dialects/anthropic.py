@@ -72,6 +72,8 @@ _ERROR_TYPES = {
     502: "api_error",
     503: "overloaded_error",
 }
+_THINKING = ("thinking", "redacted_thinking")
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _NO_THINKING = {"type": "text", "text": "[reasoning omitted]"}
 
 
@@ -83,6 +85,7 @@ class Anthropic(Dialect):
     )
     layout = _LAYOUT
     _input_tokens = 0
+    _is_claude = False
 
     def read_request(self, body: dict[str, Any]) -> Conversation:
         found = Conversation(_LAYOUT)
@@ -110,7 +113,7 @@ class Anthropic(Dialect):
             if type(content) is not list:
                 found.walk(message, kind)
                 continue
-            if len(message) > 2 or "role" not in message:
+            if len(message) > 2 or type(message.get("role")) is not str:
                 found.walk(message, kind, _AROUND_CONTENT)
             for position, block in enumerate(content):
                 shape = block.get("type") if type(block) is dict else None
@@ -120,8 +123,9 @@ class Anthropic(Dialect):
                 found.tool = found.unit = None
                 if shape == "tool_use":
                     found.called(block.get("id"), block.get("name"), block.get("input"))
-                elif kind is EARLIER_ANSWER and (shape == "thinking" or shape == "redacted_thinking"):
+                elif kind is EARLIER_ANSWER and shape in _THINKING:
                     found.signed(content, block, _NO_THINKING)
+        self._is_claude = str(found.model).startswith("claude")
         return found
 
     def read_response(self, body: dict[str, Any]) -> Reading:
@@ -159,6 +163,21 @@ class Anthropic(Dialect):
                     kind = within(ANSWER, ARGUMENTS)
                     found.segments[position] = Segment({}, "", "", kind, 0, segment.tool, None, (group, "partial_json"))
         return found
+
+    def rewritten_headers(self, body: Any) -> Mapping[str, str | None]:
+        """Have the provider drop thinking that it signed after a prefix that an earlier policy masked otherwise."""
+        # Compatible endpoints refuse the setting.
+        if not self._is_claude or not self.path.endswith("/v1/messages"):
+            return {}
+        thinking = body.get("thinking")
+        if type(thinking) is not dict or thinking.get("type") not in ("enabled", "adaptive"):
+            return {}
+        blocks = (block for message in body["messages"] for block in objects(message.get("content")))
+        if "block_binding" in thinking or not any(block.get("type") in _THINKING for block in blocks):
+            return {}
+        thinking["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
+        betas = [beta.strip() for beta in self.headers.get("anthropic-beta", "").split(",") if beta.strip()]
+        return {"anthropic-beta": ",".join(dict.fromkeys([*betas, _BINDING_BETA]))}
 
     def framer(self, content_type: str, headers: Mapping[str, str], limit: int) -> Framer | None:
         # A batch's results are lines of JSON, whatever their type says.

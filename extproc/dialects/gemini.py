@@ -1,7 +1,6 @@
 """Google's Gemini API, on AI Studio and Vertex."""
 
 import re
-from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -54,7 +53,7 @@ def _listed(value: Any) -> list[dict[str, Any]] | None:
 def _parts(content: dict[str, Any], kind: Kind, found: Reading) -> list[dict[str, Any]]:
     """Return a message's parts, and read whatever else it holds."""
     parts = _listed(content.get("parts"))
-    if parts is None or len(content) > 2 or "role" not in content:
+    if parts is None or len(content) > 2 or type(content.get("role")) is not str:
         found.walk(content, kind, None if parts is None else _AROUND["parts"])
     return parts or []
 
@@ -86,29 +85,16 @@ class _Number(Segment):
         self.holder["stringValue"] = text
 
 
-class _Pairing:
-    """Calls need no ids, and their results then come in the same order."""
-
-    def __init__(self, found: Conversation) -> None:
-        self._found = found
-        self._ids: set[str] = set()
-        self._waiting: dict[str, deque[str]] = {}
-        self._answered = False
-
-    def note(self, part: dict[str, Any]) -> None:
-        if type(call := either(part, "functionCall")) is dict:
-            if self._answered:
-                self._waiting, self._answered = {}, False
-            key = str(call.get("id") or id(call))
-            self._ids.add(key)
-            self._waiting.setdefault(str(call.get("name")), deque()).append(key)
-            self._found.called(key, call.get("name"), call.get("args"))
-        elif type(result := either(part, "functionResponse")) is dict:
-            self._answered = True
-            key, waiting = str(result.get("id")), self._waiting.get(str(result.get("name")))
-            if key not in self._ids:
-                key = waiting.popleft() if waiting else str(id(result))
-            self._found.answered(key, [result.get("response"), result.get("parts")], result)
+def _note_tool_use(part: dict[str, Any], ids: set[str], found: Conversation) -> None:
+    """Either side may leave the id out. Results then go by name, in the order of the calls."""
+    if type(call := either(part, "functionCall")) is dict:
+        found.called(None, call.get("name"), call.get("args"))
+        if type(call_id := call.get("id")) is str and call_id:
+            ids.add(call_id)
+            found.called(call_id, call.get("name"), call.get("args"))
+    elif type(result := either(part, "functionResponse")) is dict:
+        key = result.get("id") if str(result.get("id")) in ids else result.get("name")
+        found.answered(key, [result.get("response"), result.get("parts")], result)
 
 
 class Gemini(Dialect):
@@ -144,13 +130,13 @@ class Gemini(Dialect):
         found.message_count = len(contents)
         found.structured = either(either(body, "generationConfig"), "responseMimeType") == "application/json"
         found.walk(body, OPERATOR, _AROUND_CONTENTS)
-        pairing = _Pairing(found)
+        ids: set[str] = set()
         for content in contents:
             kind = EARLIER_ANSWER if str(content.get("role")).lower() == "model" else PERSON
             found.begin(by_model=kind is EARLIER_ANSWER)
             for part in _parts(content, kind, found):
                 if "text" not in part:
-                    pairing.note(part)
+                    _note_tool_use(part, ids, found)
                 found.walk(part, within(kind, REASONING) if part.get("thought") else kind)
                 found.tool = found.unit = None
         return found
@@ -194,8 +180,8 @@ class Gemini(Dialect):
             found.spells(candidate, key)
         for span in _cited(candidate):
             target = _cited_text(span, texts) if group is None else (group, "text")
-            found.points(span, "startIndex", "endIndex", target, in_bytes=True)
-            found.points(span, "start_index", "end_index", target, in_bytes=True)
+            found.points(span, "startIndex", "endIndex", target, in_bytes=True, quote="text")
+            found.points(span, "start_index", "end_index", target, in_bytes=True, quote="text")
         if group is not None and either(candidate, "finishReason"):
             found.closes = [*found.closes, group, (group, "call")]
             found.ending = True

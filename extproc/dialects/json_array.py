@@ -77,7 +77,7 @@ class JsonArray(Framer):
         buffer = self._buffer
         while self._depth:
             self._searched = _end_of(_TO_QUOTE if self._in_string else _TO_BRACKET, buffer, self._searched)
-            mark = buffer[self._searched : self._searched + 1]
+            mark = bytes(buffer[self._searched : self._searched + 1])
             if mark in (b"", b"\\"):
                 return False
             self._searched += 1

@@ -78,7 +78,7 @@ class OpenAIChat(Dialect):
             kind = ROLE_KINDS.get(str(message.get("role")), PERSON)
             found.begin(by_model=kind is EARLIER_ANSWER)
             if kind is RESULT:
-                found.answered(message.get("tool_call_id") or message.get("name"), message.get("content"), message)
+                found.answered(message.get("tool_call_id", message.get("name")), message.get("content"), message)
                 content = message.get("content")
                 is_data = type(content) is dict and "type" not in content
                 found.walk(message, kind, _TOOL_MESSAGE_OF_DATA if is_data else _TOOL_MESSAGE)

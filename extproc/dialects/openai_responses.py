@@ -216,7 +216,8 @@ class OpenAIResponses(Dialect):
         found.tool = self._tools.get(item)
         if key in event:
             # With no deltas before it, this is the text's one delta, which the later copies repeat.
-            found.field(event, key, kind, None, None if group in self._open.get(item, ()) else (group, ""))
+            channel = None if group in self._open.get(item, ()) else (self._opened(event, stem), "")
+            found.field(event, key, kind, None, channel)
         _note_copies(event, found.segment_at(event, key), found)
         found.closes = [group]
 
@@ -225,7 +226,11 @@ class OpenAIResponses(Dialect):
         found.walk(event, ANSWER, _AROUND["item"])
         self._read_item(item, found)
         if step != "added":
-            found.closes = sorted(self._open.pop(index, ()))
+            found.closes = sorted(self._open.pop(index, {index}))
+            # A call that comes whole is judged here, and not again in the final response.
+            for position, segment in enumerate(found.segments if index in found.closes else ()):
+                if segment.kind is _CALL and not segment.packed:
+                    segment.channel = index, str(position)
             return
         self._tools[index] = _tool_of(item)
         # The call is not made yet: its arguments follow.

@@ -1,6 +1,6 @@
 """What each field of OpenAI's Responses API holds."""
 
-from extproc.dialects.layout import DATA, LINK, OPAQUE, TOKEN, Layout, Rule, each
+from extproc.dialects.layout import DATA, LINK, NAMED, OPAQUE, TOKEN, Layout, Rule, each
 from extproc.dialects.openai_layout import SHARED_FIELDS
 from extproc.dialects.segments import ARGUMENTS, DOCUMENT, ECHO, PERSON, REASONING, RESULT
 
@@ -31,7 +31,7 @@ LAYOUT = Layout(
     | {
         "tools": _TOOL,
         "reasoning": Rule(fields=each(TOKEN, "summary generate_summary context")),
-        "prompt": Rule(fields={"version": TOKEN, "variables": Rule(PERSON, data=True)}),
+        "prompt": Rule(PERSON, fields={"version": TOKEN, "variables": NAMED}),
         "attributes": DATA,
         "env": DATA,
     },
