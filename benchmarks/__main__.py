@@ -6,6 +6,8 @@ from inspect import iscoroutine
 
 import uvloop
 
+from benchmarks.report import conditions
+
 SECTIONS = ("cpu", "latency", "memory", "stall", "workers", "dialects", "scaling")
 
 
@@ -24,6 +26,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    print(conditions())
     for name in options.sections or SECTIONS:
         if iscoroutine(running := import_module(f"benchmarks.{name}").run(options)):
             uvloop.run(running)

@@ -19,6 +19,7 @@ class Contender(NamedTuple):
     #: The processes that do its work, by id.
     workers: tuple[int, ...] = ()
     guards: bool = False
+    sidecar: Sidecar | None = None
 
 
 def cpu_seconds(pid: int) -> float:
@@ -55,4 +56,6 @@ def ours(provider: str, workers: int = 1) -> Iterator[Contender]:
         ) as sidecar,
         envoy_alone(provider, sidecar.addresses) as envoy,
     ):
-        yield Contender("extproc", envoy.url, envoy.process.pid, tuple(sidecar.worker_pids), guards=True)
+        yield Contender(
+            "extproc", envoy.url, envoy.process.pid, tuple(sidecar.worker_pids), guards=True, sidecar=sidecar
+        )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks import contenders, litellm_proxy
 from benchmarks.contenders import Contender, cpu_seconds
 from benchmarks.report import against, ms, table
-from benchmarks.traffic import Traffic, open_traffic
+from benchmarks.traffic import Traffic, WrongResult, open_traffic
 from benchmarks.workloads import Call, Workloads
 
 STREAMS = 8
@@ -92,6 +92,8 @@ async def run(options: Namespace) -> None:
                 field.reverse()
                 for workload in chosen:
                     rounds[workload].append(await _round(traffic, field, workload, source, options.scale))
+            if not any(contender.sidecar and contender.sidecar.api("events")["events"] for contender in field):
+                raise WrongResult("extproc wrote nothing to its journal")
     table(
         "CPU in ms, against a processor that only echoes:",
         ["", "echo", "extproc", "extproc over echo", "range of the rounds"],

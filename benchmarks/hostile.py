@@ -4,21 +4,22 @@ from collections.abc import Callable
 
 from benchmarks.corpus import Corpus
 
-#: Given a corpus and a length.
-Text = Callable[[Corpus, int], str]
+#: Given a corpus and a length, returns a text that no cache has seen, or that many `times` as much of the same.
+Text = Callable[[Corpus, int, int], str]
 
 
 def _ordinary(kind: str) -> Text:
-    return lambda corpus, length: corpus.passage(kind, length)
+    # Always one passage: a longer one would also differ in what it holds.
+    return lambda corpus, length, times: f"{corpus.word()} {Corpus(1).passage(kind, length) * times}"
 
 
 def _repeated(unit: str, opening: str = "") -> Text:
-    return lambda corpus, length: f"{corpus.word()} {opening}{unit * (length // len(unit))}"
+    return lambda corpus, length, times: f"{corpus.word()} {opening}{unit * (length // len(unit) * times)}"
 
 
-def _matches(corpus: Corpus, length: int) -> str:
+def _matches(corpus: Corpus, length: int, times: int) -> str:
     pick = corpus.draw.randint
-    return "".join(f"SSN {pick(100, 665)}-{pick(10, 99)}-{pick(1000, 9999)}, " for _ in range(length // 17))
+    return "".join(f"SSN {pick(100, 665)}-{pick(10, 99)}-{pick(1000, 9999)}, " for _ in range(length // 17 * times))
 
 
 TEXTS: dict[str, Text] = {
@@ -41,6 +42,6 @@ TEXTS: dict[str, Text] = {
 TINY_MESSAGES = "many tiny messages"
 
 
-def tiny_messages(corpus: Corpus, length: int) -> list[str]:
+def tiny_messages(corpus: Corpus, length: int, times: int) -> list[str]:
     """As many as take about `length` bytes in a Chat request."""
-    return [corpus.word() for _ in range(length // 42)]
+    return [corpus.word() for _ in range(length // 42 * times)]

@@ -38,8 +38,8 @@ def streaming(wire: Wire, text: str) -> Script:
     return Script(wire.stream_path or wire.path, request, wire.stream_type, tuple(wire.stream(text)))
 
 
-def runtime_with(policy: Mapping[str, Any] | None = None, **settings: Any) -> Runtime:
-    return runtime_for({"routes": [MESSAGES_ROUTE], **(policy or {})}, **settings)
+def runtime_with(policy: Mapping[str, Any] | None = None) -> Runtime:
+    return runtime_for({"routes": [MESSAGES_ROUTE], **(policy or {})})
 
 
 async def play(runtime: Runtime, script: Script) -> Report:

@@ -1,6 +1,23 @@
 """Markdown, to paste into docs/performance.md."""
 
+import os
+import platform
+import re
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import corpus
+
+
+def conditions() -> str:
+    cpus = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpus.read_text()) if cpus.exists() else None
+    packages = ", ".join(f"{name} {version(name)}" for name in ("grpcio", "uvloop"))
+    return (
+        f"{os.cpu_count()} cores of {model[1] if model else platform.machine()} at a load of {os.getloadavg()[0]:.1f}; "
+        f"{platform.system()}, Python {platform.python_version()}, {packages}. Texts: {corpus.source()}.\n"
+    )
 
 
 def table(title: str, heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -18,14 +18,15 @@ SIZE = 8 << 20
 TARGET_MS = 50
 BODIES = ("prose", "code", "digits", "backslashes", "a key's opening line", "many matches", TINY_MESSAGES)
 _PACE_S = 0.002
+_TOO_SLOW_TO_REPEAT_S = 3
 
 
 def _large_call(source: Workloads, name: str, size: int) -> Call:
     if name == TINY_MESSAGES:
-        return source.call([{"role": "user", "content": text} for text in tiny_messages(source.corpus, size)], 20)
-    sample = TEXTS[name](source.corpus, 20_000)
+        return source.call([{"role": "user", "content": text} for text in tiny_messages(source.corpus, size, 1)], 20)
+    sample = TEXTS[name](source.corpus, min(size, 200_000), 1)
     escaping = len(json.dumps(sample, ensure_ascii=False).encode()) / len(sample)
-    return source.call(source.tool_turn(TEXTS[name](source.corpus, int(size / escaping))), 20)
+    return source.call(source.tool_turn(TEXTS[name](source.corpus, int(size / escaping), 1)), 20)
 
 
 async def _longest_gap(traffic: Traffic, contender: Contender, source: Workloads, call: Call) -> tuple[float, float]:
@@ -52,6 +53,8 @@ async def run(options: Namespace) -> None:
                     call = _large_call(source, name, int(SIZE * options.scale))
                     floor, _ = await _longest_gap(traffic, echo, source, call)
                     rounds.append((floor, *await _longest_gap(traffic, guard, source, call)))
+                    if rounds[-1][-1] > _TOO_SLOW_TO_REPEAT_S:
+                        break
                 floor, gap, total = (median(column) * 1000 for column in zip(*rounds, strict=True))
                 verdict = against(f"{gap:.0f}", str(TARGET_MS), gap <= TARGET_MS)
                 rows.append([name, f"{floor:.0f}", verdict, f"{total:,.0f}"])

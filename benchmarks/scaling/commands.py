@@ -30,8 +30,8 @@ def _command(*words: object) -> None:
 
 
 def _lines(row: Callable[[str], object]) -> Text:
-    return lambda corpus, length: "".join(
-        json.dumps(row(corpus.passage("prose", 200))) + "\n" for _ in range(length // 200)
+    return lambda corpus, length, times: "".join(
+        json.dumps(row(corpus.passage("prose", 200))) + "\n" for _ in range(max(1, length // 400) * times)
     )
 
 
@@ -47,13 +47,19 @@ def _recording(text: str) -> dict[str, object]:
     }
 
 
-def _agents(corpus: Corpus, length: int) -> str:
-    agents = {corpus.word(): {"controls": [control("pii", "input", "redact")]} for _ in range(length // 1000)}
+def _long_recording(corpus: Corpus, length: int, times: int) -> str:
+    return json.dumps(_recording(TEXTS["prose"](corpus, length // 4, times)))
+
+
+def _agents(corpus: Corpus, length: int, times: int) -> str:
+    agents = {
+        corpus.word(): {"controls": [control("pii", "input", "redact")]} for _ in range(max(1, length // 1000) * times)
+    }
     return json.dumps({"agents": agents})
 
 
-def _terms(corpus: Corpus, length: int) -> str:
-    terms = [corpus.word() for _ in range(length // 40)]
+def _terms(corpus: Corpus, length: int, times: int) -> str:
+    terms = [corpus.word() for _ in range(length // 40 * times)]
     return json.dumps({"controls": [control("denylist", "input", "redact", terms=terms)]})
 
 
@@ -63,7 +69,7 @@ def subjects(scale: float) -> Iterator[Subject]:
 
         def on_file(words: str, content: Text, factor: int) -> Work:
             file = Path(folder, "input")
-            file.write_text(content(corpus, round(SMALL * scale) * factor), encoding="utf-8")
+            file.write_text(content(corpus, round(SMALL * scale), factor), encoding="utf-8")
             return partial(_command, *words.split(), file)
 
         def on_store(words: str, factor: int) -> Work:
@@ -72,10 +78,7 @@ def subjects(scale: float) -> Iterator[Subject]:
         files = {
             "scan --stage tool_result": TEXTS,
             "scan --stage input --jsonl": {"many lines": _lines(lambda text: {"text": text})},
-            "replay": {
-                "many recordings": lambda corpus, length: _lines(_recording)(corpus, length // 4),
-                "one long stream": lambda corpus, length: json.dumps(_recording(corpus.passage("prose", length // 4))),
-            },
+            "replay": {"many recordings": _lines(_recording), "one long stream": _long_recording},
             "validate": {"many agents": _agents, "many terms": _terms},
             "envoy-config --policy": {"many agents": _agents},
         }

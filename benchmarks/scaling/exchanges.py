@@ -1,32 +1,97 @@
-"""Dialects and checks, on requests and answers of 10 KB and 100 KB, and streams of 1 KB and 10 KB of text."""
+"""Dialects and checks, on requests, answers and streams."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.corpus import Corpus
 from benchmarks.hostile import TEXTS, TINY_MESSAGES, tiny_messages
 from benchmarks.playing import Script, answering, asking, play, runtime_with, streaming
 from benchmarks.scaling.growth import Case, Subject, Work
 from benchmarks.wires import WIRES, Wire
+from benchmarks.workloads import deltas
 from extproc.checks.http import close_sessions
 from extproc.exchange.runtime import Runtime
 from tests.support.judge import ScriptedJudge
-from tests.support.play import control
+from tests.support.onnx_models import word_list_model
+from tests.support.play import call_deltas, chat, chat_stream, control, tool_turn
 
-SMALL = 10_000
-SMALL_STREAM = 1_000
-_TERMS = [Corpus(seed).word() for seed in range(1000)]
+#: Characters of text in the small input.
+WHOLE = 10_000
+STREAM = 600
+_CHAT = WIRES["openai_chat"]
+_ENDLESS = ("digits", "spaces", "a key's opening line", "an endless token", "an endless link")
 _ALL_PII = ["EMAIL", "PHONE", "US_SSN", "CREDIT_CARD", "IBAN", "IPV4", "IPV6"]
 _BOTH = ["input", "output"]
+#: So that no check is cut short.
+_TIMEOUT_MS = 30_000
+
+Place = Callable[[Any], Script]
 
 
-def _controls(judge: ScriptedJudge) -> list[dict[str, Any]]:
-    return [
+def _sourced_answer(wire: Wire, text: str) -> Script:
+    """Groundedness needs a source that grows with the answer."""
+    return answering(wire, text)._replace(request=asking(wire, [f"<document>{text[::-1]}</document>"]).request)
+
+
+def _tool_result(text: str) -> Script:
+    return Script(_CHAT.path, json.dumps(chat("Go on.", *tool_turn("read", {}, text))).encode())
+
+
+def _streamed_arguments(text: str) -> Script:
+    pieces = deltas(json.dumps({"text": text}))
+    return streaming(_CHAT, "")._replace(chunks=chat_stream(*call_deltas("write", *pieces)))
+
+
+class _Cases:
+    def __init__(self, runner: asyncio.Runner, runtime: Runtime, scale: float) -> None:
+        self._runner, self._runtime, self._scale = runner, runtime, scale
+        self._corpus = Corpus()
+
+    def _work(self, place: Place, text: Callable[..., Any], small: int, times: int) -> Work:
+        script = place(text(self._corpus, max(50, round(small * self._scale)), times))
+        return lambda: self._runner.run(play(self._runtime, script))
+
+    def texts(self, where: str, place: Place, small: int, names: Iterable[str] = TEXTS) -> dict[str, Case]:
+        return {f"{name} in {where}": partial(self._work, place, TEXTS[name], small) for name in names}
+
+    def everywhere(self, wire: Wire) -> dict[str, Case]:
+        cases = {TINY_MESSAGES: partial(self._work, partial(asking, wire), tiny_messages, WHOLE)}
+        cases |= self.texts("a request", lambda text: asking(wire, [text]), WHOLE)
+        if wire.answer:
+            cases |= self.texts("an answer", partial(_sourced_answer, wire), WHOLE)
+        if wire.stream:
+            cases |= self.texts("a stream", partial(streaming, wire), STREAM)
+        return cases
+
+
+def dialects(scale: float) -> Iterator[Subject]:
+    with asyncio.Runner() as runner:
+        for name, wire in WIRES.items():
+            yield Subject(f"`{name}`", _Cases(runner, runtime_with(), scale).everywhere(wire))
+        cases = _Cases(runner, runtime_with(), scale)
+        yield Subject(
+            "Chat's tools",
+            cases.texts("a result", _tool_result, WHOLE)
+            | cases.texts("streamed arguments", _streamed_arguments, STREAM),
+        )
+        yield Subject("Chat's long streams", cases.texts("a stream", partial(streaming, _CHAT), WHOLE, _ENDLESS))
+
+
+def _controls(judge: ScriptedJudge, folder: str) -> dict[str, dict[str, Any]]:
+    # The models are tiny, so that the time is that of our code and the tokenizer.
+    classifier = word_list_model(Path(folder, "classifier"), ["SAFE", "INJECTION"], {})
+    tagger = word_list_model(Path(folder, "tagger"), ["O", "B-PER", "I-PER"], {"SSN": [0, 9, 0]}, per_token=True)
+    controls = [
         control("pii", _BOTH, "redact", entities=_ALL_PII),
         control("secrets", _BOTH, "redact"),
-        control("denylist", _BOTH, "redact", terms=[*_TERMS, "SSN"]),
+        control("denylist", _BOTH, "redact", terms=["SSN", *(Corpus(seed).word() for seed in range(1000))]),
         control("pattern", _BOTH, "redact", pattern=r"\d{3}-\d{2}|EMP-\d+"),
         control("url", _BOTH, "redact", allow_hosts=["example.org"]),
         control("max_messages", "input", "flag", limit=10),
@@ -34,41 +99,20 @@ def _controls(judge: ScriptedJudge) -> list[dict[str, Any]]:
         control("groundedness", "output", "flag", require_retrieval=False),
         control("policy", _BOTH, "flag", policy="No advice about money."),
         control("hook", _BOTH, "flag", url=judge.hook_url),
+        control("classifier", "input", "flag", model=classifier),
     ]
-
-
-def _cases(runner: asyncio.Runner, runtime: Runtime, wire: Wire, scale: float) -> Mapping[str, Case]:
-    corpus = Corpus()
-
-    def case(script: Callable[[Any], Script], text: Callable[[Corpus, int], Any], small: int, factor: int) -> Work:
-        ready = script(text(corpus, round(small * scale) * factor))
-        return lambda: runner.run(play(runtime, ready))
-
-    def grounded(text: str) -> Script:
-        return answering(wire, text)._replace(request=asking(wire, [f"<document>{text[::-1]}</document>"]).request)
-
-    places = {
-        "a request": (lambda text: asking(wire, [text]), SMALL),
-        "an answer": wire.answer and (grounded, SMALL),
-        "a stream": wire.stream and (partial(streaming, wire), SMALL_STREAM),
-    }
-    return {
-        f"{name} in {place}": partial(case, how[0], text, how[1])
-        for place, how in places.items()
-        if how
-        for name, text in TEXTS.items()
-    } | {TINY_MESSAGES: partial(case, partial(asking, wire), tiny_messages, SMALL)}
-
-
-def dialects(scale: float) -> Iterator[Subject]:
-    with asyncio.Runner() as runner:
-        for name, wire in WIRES.items():
-            yield Subject(f"`{name}`", _cases(runner, runtime_with(), wire, scale))
+    names = control("pii", "input", "redact", entities=["PERSON"], model=tagger)
+    return {f"`{each['check']}`": each for each in controls} | {"`pii`, names": names}
 
 
 def checks(scale: float) -> Iterator[Subject]:
-    with asyncio.Runner() as runner, ScriptedJudge() as judge:
-        for each in _controls(judge):
-            runtime = runtime_with({"controls": [each]}, judge_url=judge.url)
-            yield Subject(f"`{each['check']}`", _cases(runner, runtime, WIRES["openai_chat"], scale))
+    with (
+        asyncio.Runner() as runner,
+        TemporaryDirectory() as folder,
+        ScriptedJudge() as judge,
+        patch.dict(os.environ, GUARDRAILS_JUDGE_URL=judge.url),
+    ):
+        for name, each in _controls(judge, folder).items():
+            runtime = runtime_with({"controls": [each], "timeout_ms": _TIMEOUT_MS})
+            yield Subject(name, _Cases(runner, runtime, scale).everywhere(_CHAT))
         runner.run(close_sessions())

@@ -76,7 +76,7 @@ def subjects(scale: float) -> Iterator[Subject]:
         return partial(_send, ports[factor], method, *make())
 
     def on_text(name: str, factor: int) -> Work:
-        text = TEXTS[name](corpus, round(SMALL_TEXT * min(scale, 1)) * factor)
+        text = TEXTS[name](corpus, round(SMALL_TEXT * min(scale, 1)), factor)
         return partial(_send, ports[1], "POST", "try", {"text": text, "stage": "tool_result"})
 
     with ExitStack() as stack:
