@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -72,6 +73,8 @@ _ERROR_TYPES = {
     502: "api_error",
     503: "overloaded_error",
 }
+_MESSAGES = r"/messages(?:/count_tokens|/batches(?:/[^/?]+(?:/results|/cancel)?)?)?"
+_WITHOUT_VERSION = re.compile(rf"[^?]*{_MESSAGES}/?(?:\?|\Z)", re.IGNORECASE)
 _THINKING = ("thinking", "redacted_thinking")
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _NO_THINKING = {"type": "text", "text": "[reasoning omitted]"}
@@ -80,12 +83,17 @@ _NO_THINKING = {"type": "text", "text": "[reasoning omitted]"}
 class Anthropic(Dialect):
     name = "anthropic"
     paths = (
-        r"/v1/messages(?:/count_tokens|/batches(?:/[^/]+(?:/results|/cancel)?)?)?"
+        rf"/v1{_MESSAGES}"
         r"|/anthropic/models/[^/]+:(?:stream)?rawpredict"
     )
     layout = _LAYOUT
     _input_tokens = 0
     _is_claude = False
+
+    @classmethod
+    def claims_headers(cls, headers: Mapping[str, str]) -> bool:
+        # Where the upstream's URL ends in /v1, the client's path does not hold it.
+        return "anthropic-version" in headers and _WITHOUT_VERSION.match(headers.get(":path", "")) is not None
 
     def read_request(self, body: dict[str, Any]) -> Conversation:
         found = Conversation(_LAYOUT)
@@ -167,7 +175,7 @@ class Anthropic(Dialect):
     def rewritten_headers(self, body: Any) -> Mapping[str, str | None]:
         """Have the provider drop thinking that it signed after a prefix that an earlier policy masked otherwise."""
         # Compatible endpoints refuse the setting.
-        if not self._is_claude or not self.path.endswith("/v1/messages"):
+        if not self._is_claude or not self.path.endswith("/messages"):
             return {}
         thinking = body.get("thinking")
         if type(thinking) is not dict or thinking.get("type") not in ("enabled", "adaptive"):

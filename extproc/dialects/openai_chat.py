@@ -207,6 +207,7 @@ class OpenAIChat(Dialect):
             # A call without arguments is still a call.
             found.walk({"function": {"arguments": ""}}, ANSWER, None, channel)
         found.tool = None
+        found.divisible = not name
 
     def _read_citations(self, message: dict[str, Any], content: Any, found: Reading) -> None:
         for annotation in objects(message.get("annotations")):

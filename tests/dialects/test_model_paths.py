@@ -95,3 +95,11 @@ def test_token_ids_are_never_called_clean(path, body):
     result = play(BUILT_IN, body, {}, path=path)
     assert (result.report.outcome.value, json.loads(result.upstream.body)) == ("not_evaluated", body)
     assert play({"fail_open": False}, body, {}, path=path).refusal.status == 403
+
+
+@pytest.mark.parametrize("path", ["/messages", "/messages/?beta=true", "/claude/messages/count_tokens"])
+def test_anthropic_is_known_by_its_header_where_the_path_has_no_version(path):
+    versioned = {"anthropic-version": "2023-06-01"}
+    assert play(BUILT_IN, chat(SAID), {}, path=path, headers=versioned).report.dialect == "anthropic"
+    assert play(BUILT_IN, chat(SAID), {}, path=path).report.dialect == "generic"
+    assert play(BUILT_IN, chat(SAID), {}, path="/files?to=/messages", headers=versioned).report.dialect == "generic"
