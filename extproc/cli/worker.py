@@ -40,6 +40,7 @@ async def _serve(runtime: Runtime, policy: LivePolicy, address: str, grace_s: fl
     # What exists by now stays, so the collector need not walk it during traffic.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(10_000)
     await server.start()
     await stopping.wait()
     await server.stop(grace_s)

@@ -8,6 +8,8 @@ from extproc.dialects.layout import TOKEN, Layout, Rule
 from extproc.dialects.segments import Channel, Kind, Segment, within
 from extproc.vocabulary import Part
 
+_TOOL_ARGS = Part.TOOL_ARGS
+
 
 class Offset(NamedTuple):
     """A number that points into a text, and must move when the text is masked."""
@@ -118,7 +120,13 @@ class Reading:
                     self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
             elif shape is dict or shape is list:
                 rule = fields.get(key)
-                if rule is None or not rule.opaque:
+                if rule is None and channel is None and shape is list:
+                    for position, item in enumerate(value):
+                        if type(item) is dict:
+                            self.walk(item, kind)
+                        else:
+                            self.field(value, position, kind)
+                elif rule is None or not rule.opaque:
                     self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
 
     def field(
@@ -140,7 +148,7 @@ class Reading:
                 return
         if shape is str:
             # A call without arguments is still a call.
-            if value or kind.part is Part.TOOL_ARGS:
+            if value or kind.part is _TOOL_ARGS:
                 self.segments.append(Segment(holder, key, value, kind, self.turn, self.tool, self.unit, channel))
         elif shape is dict:
             if rule is None:

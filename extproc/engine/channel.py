@@ -61,6 +61,8 @@ class Channel:
     length = 0
     #: Text up to here may leave, with `edits` applied.
     cleared = 0
+    #: Where the last edit ends.
+    edited_to = 0
     _sent_to_judges = 0
     _judged = 0
     _searched = 0
@@ -212,9 +214,7 @@ class Channel:
             if self._cursor is None:
                 self._cursor = JsonCursor(self._transcript.read, expects_json(self.kind, self._review))
             self.edits += self._cursor.fit(with_restored(unite(spans, lambda span: span.category), restored))
-
-    def edited_after(self, start: int) -> bool:
-        return bool(self.edits) and self.edits[-1].end > start
+            self.edited_to = self.edits[-1].end if self.edits else 0
 
     def edited(self, start: int, text: str) -> str:
         """Return the cleared `text`, which begins at `start`. An edit's new text goes where it begins."""

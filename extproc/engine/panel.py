@@ -51,11 +51,12 @@ class Verdict(NamedTuple):
 
 
 CLEAN = Verdict()
+_NO_TRIGGER: list[str | None] = [None]
 VERDICTS = Memory[Verdict](30_000)
 
 
 @lru_cache(maxsize=64)
-def gate_for(patterns: tuple[str, ...]) -> Callable[[str], list[int] | None]:
+def gate_for(patterns: tuple[str, ...]) -> Callable[[str | bytes], list[int] | None]:
     """Return a function that says which of the patterns match a text, in one pass."""
     if not patterns:
         return lambda _text: None
@@ -63,7 +64,7 @@ def gate_for(patterns: tuple[str, ...]) -> Callable[[str], list[int] | None]:
     for pattern in patterns:
         gate.Add(pattern)
     gate.Compile()
-    return cast(Callable[[str], list[int] | None], gate.Match)
+    return cast(Callable[[str | bytes], list[int] | None], gate.Match)
 
 
 def checked(findings: Iterable[Finding], length: int) -> list[Finding]:
@@ -131,8 +132,13 @@ class Panel:
         self.reusable = not any(control.check.reads_context for control in self.local)
         self.salt = secrets.randbits(62)
         self.triggers = tuple(dict.fromkeys(c.check.trigger for c in self.local if c.check.trigger is not None))
+        self._gated = all(control.check.trigger is not None for control in self.local)
         self._notes_stand_ins = notes_stand_ins
         self.patterns = (*self.triggers, STAND_IN) if notes_stand_ins else self.triggers
+
+    @cached_property
+    def gate(self) -> Callable[[bytes], list[int] | None]:
+        return gate_for(self.patterns)
 
     def verdict(self, text: str, context: Context) -> Verdict:
         """`examine`, remembered: clients resend the whole conversation with every turn."""
@@ -157,6 +163,8 @@ class Panel:
         if folded and self.reads_raw:
             written = without_surrogates(written)
             fired_raw = self._fired(written)
+        if self._gated and fired is _NO_TRIGGER and (fired_raw is None or fired_raw is _NO_TRIGGER):
+            return CLEAN
         hits: list[Hit] = []
         failures: list[Failure] = []
         for control in self.local:
@@ -180,7 +188,8 @@ class Panel:
 
     def _fired(self, text: str) -> list[str | None]:
         """Return the triggers that match. None, the trigger of a check without one, always does."""
-        return [None, *(self.patterns[index] for index in gate_for(self.patterns)(text) or ())]
+        fired = self.gate(text.encode())
+        return [None, *(self.patterns[index] for index in fired)] if fired else _NO_TRIGGER
 
     def _scan(self, control: Control, text: str, context: Context) -> list[Finding]:
         findings = cast(Sequence[Finding], control.check.scan(text, control.stage, context))

@@ -16,7 +16,7 @@ from extproc.engine.json_text import escaped
 from extproc.engine.panel import CLEAN, VERDICTS
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
-from extproc.engine.texts import Changes, apply, case_for, is_escaped, value_of
+from extproc.engine.texts import Changes, apply, case_for, is_escaped, is_plainly_clean, value_of
 from extproc.vocabulary import Author, Stage
 
 _VALUES_A_PATTERN = 500
@@ -26,16 +26,14 @@ _MAX_VALUE_CHARS = 512
 def guard_request(found: Conversation, review: Review) -> Steps[bool]:
     """Guard a request, and say whether it changed. A refusal is left in the review."""
     plan = review.plan
-    review.model = found.model if type(found.model) is str else None
-    review.message_count = found.message_count
+    review.describe(found.model if type(found.model) is str else None, found.message_count)
     review.structured = found.structured
     cases = list(_open(found, review))
-    regions = [case for case in cases if case.parent]
     if not plan.per_request.idle:
-        whole = Case("", PERSON, None, plan.per_request, plan.per_request.examine("", review.context(PERSON, None)))
-        whole.refuses = True
-        if whole.hits or whole.failures or whole.panel.remote:
-            cases.append(whole)
+        verdict = plan.per_request.examine("", review.context(PERSON, None))
+        if verdict is not CLEAN or plan.per_request.remote:
+            cases.append(Case("", PERSON, None, plan.per_request, verdict))
+            cases[-1].refuses = True
     changes: Changes = {}
     if cases:
         if review.stand_ins and found.answer_turns:
@@ -43,6 +41,7 @@ def guard_request(found: Conversation, review: Review) -> Steps[bool]:
         yield from hear(cases, review)
         if review.block:
             return False
+        regions = [case for case in cases if case.parent]
         _note_typed(cases, regions, review)
         for region in regions:
             assert region.parent is not None
@@ -50,7 +49,7 @@ def guard_request(found: Conversation, review: Review) -> Steps[bool]:
             region.parent.spans += [span.shifted(region.offset) for span in spans]
         changes = apply(cases, found.segments, review)
     if plan.needs_sources:
-        review.sources = _sources(found, changes, review)
+        review.describe(review.model, found.message_count, _sources(found, changes, review))
     dropped = bool(found.signed_blocks) and found.drop_signed_from(_first_difference(found, cases, review))
     return dropped or bool(changes)
 
@@ -59,13 +58,15 @@ def _open(found: Conversation, review: Review) -> Iterator[Case]:
     """Yield a case for each text that needs one. Most are known to be clean, and cost one look-up."""
     plan = review.plan
     panel_for, known, last_answer = plan.panel, VERDICTS.recent, found.last_answer
+    as_new, as_history = Moment.NEW, Moment.HISTORY
     tagged = plan.tags is not None and (Stage.RETRIEVAL in plan.stages or plan.pseudonymizes)
     for segment in found.segments:
         text, kind = segment.text, segment.kind
         new = segment.turn > last_answer
-        panel = panel_for(kind, segment.tool, Moment.NEW if new else Moment.HISTORY)
+        panel = panel_for(kind, segment.tool, as_new if new else as_history)
         has_regions = tagged and (kind is PERSON or kind is OPERATOR) and "<" in text
-        if not has_regions and not panel.remote and (panel.idle or known.get(hash(text) ^ panel.salt) is CLEAN):
+        recalled = known.get(hash(text) ^ panel.salt) is CLEAN and not panel.remote
+        if not has_regions and (recalled or is_plainly_clean(segment, panel, review)):
             continue
         case = case_for(segment, review, new)
         if case.refuses and found.turn and Stage.OUTPUT not in kind.stages:

@@ -60,19 +60,21 @@ class Review:
         #: The categories that lowered trust.
         self.flags: dict[str, None] = {}
         self._keeps_samples = keeps_samples
+        self._contexts: dict[tuple[Kind, str | None], Context] = {}
         self._matches: set[int] = set()
 
+    def describe(self, model: str | None, message_count: int, sources: Sequence[str] = ()) -> None:
+        """Set what checks are told of the request."""
+        self.model, self.message_count, self.sources = model, message_count, sources
+        self._contexts.clear()
+
     def context(self, kind: Kind, tool: str | None) -> Context:
-        return Context(
-            self.caller,
-            self.model,
-            self.sources,
-            self.message_count,
-            tool,
-            kind.author,
-            kind.part,
-            self.request_id,
-        )
+        context = self._contexts.get((kind, tool))
+        if context is None:
+            context = self._contexts[kind, tool] = Context(
+                self.caller, self.model, self.sources, self.message_count, tool, kind.author, kind.part, self.request_id
+            )
+        return context
 
     def reach(self, outcome: Outcome, enforced: bool = True) -> None:
         """Raise the exchange's outcome. What was not enforced only flagged it."""

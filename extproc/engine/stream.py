@@ -104,7 +104,7 @@ class Stream:
             raw, position, start = data[position:end], end, channel.length
             self._misfits = 0
             channel.feed(text)
-            if channel.cleared == channel.length and not (self._queue or review.block or channel.edited_after(start)):
+            if channel.cleared == channel.length and not (self._queue or review.block or channel.edited_to > start):
                 self._out.append(raw)
                 self.held_bytes -= len(raw)
                 continue
@@ -241,7 +241,7 @@ class Stream:
             for channel, start, end, _ in waiting.marks:
                 if channel.cleared < end and not (len(queue) > _GIVES_WAY_AFTER and self._gave_way(channel, end)):
                     return
-                edited = edited or channel.edited_after(start)
+                edited = edited or channel.edited_to > start
             if waiting.undecided or (waiting.completes and self._answer_undecided):
                 return
             if waiting.closed and not all(channel.done for channel in waiting.closed):

@@ -10,6 +10,7 @@ from extproc.engine.hearing import hear
 from extproc.engine.jobs import Steps
 from extproc.engine.json_text import JsonCursor, is_json, unescaped
 from extproc.engine.offsets import move_offsets
+from extproc.engine.panel import CLEAN, Panel
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
 from extproc.engine.rewrite import Edit, Rewrite
@@ -51,13 +52,22 @@ def rewrite(case: Case, review: Review) -> Rewrite:
     return Rewrite.of(text, JsonCursor(lambda start, end: text[start:end], expected).fit(edits))
 
 
+def is_plainly_clean(segment: Segment, panel: Panel, review: Review) -> bool:
+    """Say whether a text needs no case. If it does, the case finds this scan's verdict remembered."""
+    text, kind = segment.text, segment.kind
+    if panel.remote or not panel.reusable or (review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text):
+        return False
+    return panel.idle or panel.verdict(text, review.context(kind, segment.tool)) is CLEAN
+
+
+def _moment(kind: Kind, new: bool) -> Moment:
+    return Moment.NEW if new and not kind.echo else Moment.HISTORY
+
+
 def case_for(segment: Segment, review: Review, new: bool = True) -> Case:
     kind, tool = segment.kind, segment.tool
-    new = new and not kind.echo
-    case = open_case(
-        segment.text, kind, tool, review.plan.panel(kind, tool, Moment.NEW if new else Moment.HISTORY), review
-    )
-    case.segment, case.new = segment, new
+    case = open_case(segment.text, kind, tool, review.plan.panel(kind, tool, _moment(kind, new)), review)
+    case.segment, case.new = segment, new and not kind.echo
     return case
 
 
@@ -83,7 +93,14 @@ def apply(cases: Iterable[Case], segments: Sequence[Segment], review: Review) ->
 
 
 def guard_segments(segments: Sequence[Segment], review: Review, more: Sequence[Case] = ()) -> Steps[Changes]:
-    cases = [case_for(segment, review) for segment in segments]
+    panel_for = review.plan.panel
+    cases = [
+        case_for(each, review)
+        for each in segments
+        if not is_plainly_clean(each, panel_for(each.kind, each.tool, _moment(each.kind, True)), review)
+    ]
+    if not cases and not more:
+        return {}
     yield from hear([*cases, *more], review)
     return {} if review.block else apply(cases, segments, review)
 

@@ -89,7 +89,7 @@ class Window:
             plain = "[" not in buffer[-held:]
             fired = None
         elif plain := not gate.leaky and ((buffer.isascii() and "\\" not in buffer) or fold(buffer) is None):
-            fired = gate.match(buffer)
+            fired = gate.match(buffer.encode())
         if plain:
             if fired is None:
                 self._buffer = buffer[-LOOKBEHIND:]

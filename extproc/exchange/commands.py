@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 #: Header names and their new values. None removes a header.
 HeaderChanges = Mapping[str, str | None]
@@ -13,23 +14,23 @@ class Side(IntEnum):
     RESPONSE = 1
 
 
-class SendHeaders(NamedTuple):
+class SendHeaders(Struct):
     side: Side
     changes: HeaderChanges
 
 
-class SendBody(NamedTuple):
+class SendBody(Struct):
     side: Side
     data: bytes
     end: bool
 
 
-class SendTrailers(NamedTuple):
+class SendTrailers(Struct):
     side: Side
     changes: HeaderChanges
 
 
-class Respond(NamedTuple):
+class Respond(Struct):
     """Answer the client in the upstream's place."""
 
     status: int

@@ -22,6 +22,10 @@ _KEEP_ALIVE_TICKS = 4
 _LATENCY = [metrics.ADDED_LATENCY.labels(side.name.lower()) for side in Side]
 
 
+def _ignore(data: bytes) -> None:
+    pass
+
+
 class Leg:
     side: ClassVar[Side]
     #: The stage under which a body that can't be read is journalled.
@@ -51,7 +55,7 @@ class Leg:
         self.scene = scene
         self.headers = headers
         self.changes: dict[str, str | None] = {}
-        self.receive: Callable[[bytes], None] = self._ignore
+        self.receive: Callable[[bytes], None] = _ignore
         self._limit = scene.runtime.settings.max_body_bytes
         self._raw: list[bytes] = []
         self._plain = self._raw
@@ -107,7 +111,7 @@ class Leg:
 
     def close(self) -> None:
         self._charge(0)
-        self.receive = self._ignore
+        self.receive = _ignore
         self._raw = self._plain = []
         if self.stream is not None:
             self.stream.abandon()
@@ -181,9 +185,6 @@ class Leg:
 
     # The states.
 
-    def _ignore(self, data: bytes) -> None:
-        pass
-
     def _pass(self, data: bytes) -> None:
         if self._charged and not self.ended:
             self._charge(0)
@@ -208,7 +209,7 @@ class Leg:
         elif self.ended:
             if self._inflater is not None and any(self._raw):
                 self._inflater.finish()
-            self.receive = self._ignore
+            self.receive = _ignore
             steps = self._finish_whole()
             self.scene.jobs.start(self._uncharging(off_the_loop(steps) if self._size > _LARGE_BODY else steps))
 

@@ -7,7 +7,6 @@ from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from extproc.dialects.segments import ANSWER, PERSON, RESULT
-from extproc.engine.panel import gate_for
 from extproc.engine.plan import Moment, Plan
 from extproc.engine.window import gate_of
 from extproc.keyring import Keyring
@@ -54,7 +53,7 @@ class Runtime:
         """Compile the default policy's patterns, so that the first requests don't pay for it."""
         plan = self.plan(self.policy().default, Traffic.MODEL)
         for kind in (PERSON, RESULT, ANSWER):
-            gate_for(plan.panel(kind, None, Moment.NEW).patterns)
+            plan.panel(kind, None, Moment.NEW).gate(b"")
         gate_of(plan.panel(ANSWER, None, Moment.DELTA))
 
 

@@ -32,6 +32,8 @@ class Session:
     _locksteps: dict[Side, Lockstep] | None = None
     _failure: str | None = None
     _connected = True
+    #: Both bodies have come and gone, so Envoy has nothing left that it could send unscanned.
+    _over = False
     _told = b""
 
     def __init__(self, runtime: Runtime, context: Any, tasks: set[asyncio.Task[None]]) -> None:
@@ -58,6 +60,8 @@ class Session:
                 while outbox:
                     await context.write(outbox.popleft())
                 self._writing = False
+                if self._over:
+                    return
             if self._exchange is not None and self._exchange.scene.done:
                 return
             self._failure = "the exchange was cut short"
@@ -168,16 +172,17 @@ class Session:
             elif self._locksteps and command.side in self._locksteps:
                 self._locksteps[command.side].take(command)
             elif isinstance(command, SendBody):
-                reply = messages.chunk_reply(*command)
+                reply = messages.chunk_reply(command.side, command.data, command.end)
                 outbox.append(reply + self._news(exchange) if command.end else reply)
             else:
                 make = messages.headers_reply if isinstance(command, SendHeaders) else messages.trailers_reply
-                outbox.append(make(*command) + self._news(exchange))
+                outbox.append(make(command.side, command.changes) + self._news(exchange))
         if self._locksteps:
             for side, lockstep in self._locksteps.items():
                 if (leg := exchange.leg(side)) is not None:
                     outbox += [reply + self._news(exchange) for reply in lockstep.replies(leg.changes, not leg.ended)]
         if exchange.scene.done:
+            self._over = exchange.delivered and exchange.request.finished and self._locksteps is None
             self._wind_up(exchange)
 
     def _news(self, exchange: Exchange) -> bytes:
