@@ -161,7 +161,9 @@ HEALTH = [
         graph("Hold-back", "The most characters that a stream held at once.", quantiles("hold_back_chars"), "short"),
     ],
     [
-        graph("Judges' latency", "One call to a judge, hook or model.", quantiles("remote_check_seconds", "check"), "s"),
+        graph(
+            "Judges' latency", "One call to a judge, hook or model.", quantiles("remote_check_seconds", "check"), "s"
+        ),
         graph("Judges' tokens", "Each second.", {"{{kind}}": rate("judge_tokens_total", by="kind")}, "short"),
         graph(
             "Verdict cache",

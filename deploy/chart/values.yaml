@@ -42,7 +42,7 @@ store:
   retentionDays: 30
 
 replicas: 1
-# Processes in each sidecar. Each can use one core, and takes about 120 MB.
+# Processes in each sidecar. Each can use one core.
 workers: 1
 # The memory limit covers one worker, and the 512 MiB of bodies that it may hold at once.
 resources:
