@@ -16,6 +16,10 @@ log = logging.getLogger(__name__)
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 10.0
 #: After its streams end, a worker still writes its last journal rows.
 _FLUSH_S = 10
+#: A worker that has not answered a health check for this long is hung, and is replaced.
+_PROBE_EVERY_S, _HUNG_S = 5, 30
+#: glibc would keep a heap for each of gRPC's threads.
+_TUNING = {"MALLOC_ARENA_MAX": "2"}
 
 
 @dataclass
@@ -26,6 +30,8 @@ class _Worker:
     reload_due: bool = False
     start_at: float = 0.0
     retry_s: float = 0.0
+    probed_at: float = 0.0
+    answered_at: float = 0.0
 
 
 def _is_serving(address: Address) -> bool:
@@ -45,12 +51,12 @@ def _is_serving(address: Address) -> bool:
 
 class Pool:
     def __init__(
-        self, children: Children, addresses: Sequence[Address], options: dict[str, object], store: str | None
+        self, children: Children, addresses: Sequence[Address], options: dict[str, object], private: dict[str, str]
     ) -> None:
         self._children = children
         self._workers = [_Worker(address) for address in addresses]
         # In the environment, since a store's URL can hold a password and anyone can list command lines.
-        self._environment = os.environ | {"GUARDRAILS_STORE": store or ""}
+        self._environment = _TUNING | dict(os.environ) | private
         self._options = [f"{name}={value}" for name, value in options.items() if value is not None]
         self._has_started = False
         for worker in self._workers:
@@ -81,6 +87,17 @@ class Pool:
         worker.retry_s = 0 if worker.serving else min(max(2 * worker.retry_s, _FIRST_RETRY_S), _LAST_RETRY_S)
         worker.process, worker.serving, worker.start_at = None, False, time.monotonic() + worker.retry_s
 
+    def _probe(self, worker: _Worker, process: Process) -> None:
+        now = time.monotonic()
+        if worker.serving and now < worker.probed_at + _PROBE_EVERY_S:
+            return
+        worker.probed_at = now
+        if _is_serving(worker.address):
+            worker.serving, worker.answered_at = True, now
+        elif worker.serving and now > worker.answered_at + _HUNG_S:
+            log.error("worker %d has not answered for %d s", process.pid, _HUNG_S)
+            process.kill()
+
     def tend(self) -> None:
         for worker in self._workers:
             if worker.process and worker.process.poll() is not None:
@@ -89,7 +106,7 @@ class Pool:
                 if time.monotonic() >= worker.start_at:
                     self._start(worker)
                 continue
-            worker.serving = worker.serving or _is_serving(worker.address)
+            self._probe(worker, worker.process)
             # Before it serves, a worker may have no handler yet, and the signal would kill it.
             if worker.serving and worker.reload_due:
                 worker.reload_due = False

@@ -80,8 +80,11 @@ class Supervisor:
         _prepare_process(self._children.folder)
         admin_socket = self._claim_addresses()
         settings, store = self._open_store_and_policy()
-        self._pool = Pool(self._children, plan.sidecars, {"--policy": plan.policy, "--grace": plan.grace_s}, plan.store)
-        self._serve_admin(admin_socket, settings, store)
+        key = settings.key.get_secret_value() if settings.key else store.secret("key")
+        # With the key in hand, a worker can be replaced while the store is down.
+        private = {"GUARDRAILS_STORE": plan.store or "", "GUARDRAILS_KEY": key}
+        self._pool = Pool(self._children, plan.sidecars, {"--policy": plan.policy, "--grace": plan.grace_s}, private)
+        self._serve_admin(admin_socket, settings, store, key)
         while not self._pool.all_serving:
             self._tend(_POLL_S)
         # Envoy comes last, so that its port is never open with nothing behind it.
@@ -114,14 +117,14 @@ class Supervisor:
         self._cleanup.callback(self._policy.stop)
         return settings, store
 
-    def _serve_admin(self, listener: "socket", settings: "Settings", store: "Store") -> None:
+    def _serve_admin(self, listener: "socket", settings: "Settings", store: "Store", key: str) -> None:
         import uvicorn
 
         from extproc.console.access import admin_token
         from extproc.console.app import create_app
         from extproc.keyring import Keyring
 
-        keyring = Keyring(settings.key.get_secret_value() if settings.key else store.secret("key"))
+        keyring = Keyring(key)
         app = create_app(store=store, policy=self._policy, settings=settings, keyring=keyring, ready=self.ready)
         self.console_link = f"{self.admin.url}/"
         if not settings.admin_token:

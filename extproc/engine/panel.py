@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
 
 CLEAN = Verdict()
 _NO_TRIGGER: list[str | None] = [None]
-VERDICTS = Memory[Verdict](30_000)
+VERDICTS = Memory[Verdict](20_000)
 
 
 @lru_cache(maxsize=64)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _CALLS_AT_ONCE = 16
 _FAN_OUT = 4
-_VERDICTS = Memory[Sequence[Finding]](30_000)
+_VERDICTS = Memory[Sequence[Finding]](20_000)
 _SERIALS = WeakKeyDictionary[Check, int]()
 _next_serial = itertools.count().__next__
 # A pool for each check, so that one that hangs takes no thread from anything else.

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import re2
+from ahocorasick_rs import AhoCorasick, MatchKind
 
-from extproc.checks.base import compile_pattern
 from extproc.dialects.conversation import Conversation
 from extproc.dialects.segments import DOCUMENT, OPERATOR, PERSON, Segment
 from extproc.engine.case import WITHHELD, Case, Span, open_case, spans_of
@@ -19,7 +18,6 @@ from extproc.engine.review import Review
 from extproc.engine.texts import Changes, apply, case_for, is_escaped, is_plainly_clean, value_of
 from extproc.vocabulary import Author, Stage
 
-_VALUES_A_PATTERN = 500
 _MAX_VALUE_CHARS = 512
 
 
@@ -154,26 +152,28 @@ def _first_seen(cases: Sequence[Case], found: Conversation, review: Review) -> d
 
 def _hide_restored_values(cases: list[Case], found: Conversation, review: Review) -> None:
     """Find values that were restored in earlier answers, where no check knows them without their context."""
-    seen = _first_seen(cases, found, review)
+    answers = [each for each in found.segments if each.turn in found.answer_turns and not each.kind.signed]
+    last_turn = answers[-1].turn if answers else 0
+    seen = _first_seen([case for case in cases if _turn(case) < last_turn], found, review)
     # A longer value, such as a private key, shows what it is wherever it stands.
-    forms = {form: value for value in seen if len(value) <= _MAX_VALUE_CHARS for form in (escaped(value), value)}
-    ordered = sorted((form for form in forms if form == without_surrogates(form)), key=len, reverse=True)
-    answers = [s for s in found.segments if s.turn in found.answer_turns and not s.kind.signed] if ordered else []
+    values = [value for value in seen if len(value) <= _MAX_VALUE_CHARS and value == without_surrogates(value)]
+    if not values:
+        return
+    forms = {form: value for value in values for form in (escaped(value), value)}
+    searcher = AhoCorasick(list(forms), MatchKind.LeftmostLongest)
     by_segment: dict[Segment | None, Case] = {case.segment: case for case in cases}
-    for first in range(0, len(ordered), _VALUES_A_PATTERN):
-        pattern = compile_pattern("|".join(map(re2.escape, ordered[first : first + _VALUES_A_PATTERN])))
-        for segment in answers:
-            for match in pattern.finditer(without_surrogates(segment.text)):
-                turn, category = seen[forms[match[0]]]
-                if turn < segment.turn and _stands_alone(segment.text, *match.span()):
-                    if segment not in by_segment:
-                        by_segment[segment] = case_for(segment, review, segment.turn > found.last_answer)
-                        by_segment[segment].refuses = False
-                        cases.append(by_segment[segment])
-                    case = by_segment[segment]
-                    if match[0] == forms[match[0]] or is_escaped(case, review):
-                        case.spans.append(Span(match.start(), match.end(), None, category))
-                        case.hidden = case.spans
+    for segment in answers:
+        for _, start, end in searcher.find_matches_as_indexes(without_surrogates(segment.text)):
+            form = segment.text[start:end]
+            turn, category = seen.get(forms.get(form, ""), (segment.turn, ""))
+            if turn < segment.turn and _stands_alone(segment.text, start, end):
+                if (case := by_segment.get(segment)) is None:
+                    case = by_segment[segment] = case_for(segment, review, segment.turn > found.last_answer)
+                    case.refuses = False
+                    cases.append(case)
+                if form == forms[form] or is_escaped(case, review):
+                    case.spans.append(Span(start, end, None, category))
+                    case.hidden = case.spans
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

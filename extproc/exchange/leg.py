@@ -19,7 +19,10 @@ from extproc.vocabulary import Refusal, Retraction, Stage
 RETRACT_TRAILER = "x-guardrails-retract"
 _LARGE_BODY = 1 << 19
 _KEEP_ALIVE_TICKS = 4
-_LATENCY = [metrics.ADDED_LATENCY.labels(side.name.lower()) for side in Side]
+
+
+class Overloaded(Unreadable):
+    """The worker holds as many bytes as it may."""
 
 
 def _ignore(data: bytes) -> None:
@@ -180,6 +183,7 @@ class Leg:
             self.flush()
         elif self.stream is None and (refusal := self.refusal_for(error)):
             scene.refuse(refusal)
+            self.close()
         else:
             self.pass_through()
 
@@ -196,6 +200,10 @@ class Leg:
         self._received += len(data)
         if self._received > self._limit:
             raise TooLarge
+        runtime = self.scene.runtime
+        # Its own bytes don't count, so that one body always gets through.
+        if self.side is Side.REQUEST and runtime.buffered_bytes - self._charged > runtime.settings.max_buffered_bytes:
+            raise Overloaded("too many bytes are buffered")
 
     def _collect(self, data: bytes) -> None:
         before = self._size
@@ -227,7 +235,7 @@ class Leg:
             yield from self.guard_whole(self._plain[0])
         except (TooLarge, Unreadable) as error:
             self.give_up(error)
-        _LATENCY[self.side].observe(time.perf_counter() - started)
+        self.scene.runtime.latencies.append((self.side, time.perf_counter() - started))
 
     def send_whole(self, changed: bytes | None) -> None:
         """Send the collected body: as it came, unless it has `changed`."""

@@ -9,7 +9,7 @@ from extproc.engine.jobs import Steps
 from extproc.engine.request import guard_request
 from extproc.exchange import admission
 from extproc.exchange.commands import Side
-from extproc.exchange.leg import Leg
+from extproc.exchange.leg import Leg, Overloaded
 from extproc.exchange.looping import guard_loop
 from extproc.exchange.payload import Payload, is_textual, media_type, open_any, open_json
 from extproc.vocabulary import Refusal, Stage, Traffic
@@ -24,7 +24,6 @@ class RequestLeg(Leg):
 
     def begin(self, end: bool) -> None:
         scene, headers = self.scene, self.headers
-        runtime = scene.runtime
         for name in headers:
             if name.startswith(_OURS):
                 self.changes[name] = None
@@ -39,12 +38,6 @@ class RequestLeg(Leg):
             self.changes["accept-encoding"] = "identity"
         if end:
             self.end_without_body()
-        elif runtime.buffered_bytes > runtime.settings.max_buffered_bytes:
-            scene.note_unread(self.stage, "too many bytes are buffered")
-            if scene.agent.monitor_only:
-                self.pass_through()
-            else:
-                scene.refuse(Refusal(503, "overloaded", "the guardrail is at its memory limit", retry_after_s=1))
         elif scene.known or is_textual(media_type(headers.get("content-type", ""))):
             self.collect()
         else:
@@ -71,6 +64,8 @@ class RequestLeg(Leg):
         scene = self.scene
         if not scene.guards:
             return None
+        if isinstance(error, Overloaded):
+            return Refusal(503, "overloaded", "the guardrail is at its memory limit", retry_after_s=1)
         if isinstance(error, TooLarge):
             return Refusal(413, "request_too_large", f"the request is over the limit of {self._limit} bytes")
         if scene.known or (self._inflater is not None and self._raw):

@@ -1,19 +1,24 @@
 """What the exchanges of one worker share."""
 
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
+from extproc import metrics
 from extproc.dialects.segments import ANSWER, PERSON, RESULT
 from extproc.engine.plan import Moment, Plan
 from extproc.engine.window import gate_of
+from extproc.exchange.commands import Side
 from extproc.keyring import Keyring
 from extproc.limits.limiter import Limiter
 from extproc.policy import AgentPolicy, Policy
 from extproc.settings import Settings
 from extproc.vocabulary import Notice, Report, Traffic
+
+_LATENCY = [metrics.ADDED_LATENCY.labels(side.name.lower()) for side in Side]
 
 
 class Recorder(Protocol):
@@ -40,6 +45,8 @@ class Runtime:
     traces: bool = False
     #: Body bytes that all exchanges hold.
     buffered_bytes: int = 0
+    #: Seconds added to whole bodies, by side. A histogram is slow to update, so they wait here for `publish`.
+    latencies: deque[tuple[Side, float]] = field(default_factory=lambda: deque(maxlen=50_000))
     _plans: WeakKeyDictionary[AgentPolicy, dict[Traffic, Plan]] = field(default_factory=WeakKeyDictionary)
 
     def plan(self, agent: AgentPolicy, traffic: Traffic) -> Plan:
@@ -48,6 +55,13 @@ class Runtime:
         except KeyError:
             plan = self._plans.setdefault(agent, {})[traffic] = plan_for(agent, traffic, self.keyring)
             return plan
+
+    def publish(self) -> None:
+        """Bring up to date the metrics that traffic does not wait for."""
+        metrics.BUFFERED_BYTES.set(self.buffered_bytes)
+        while self.latencies:
+            side, seconds = self.latencies.popleft()
+            _LATENCY[side].observe(seconds)
 
     def warm_up(self) -> None:
         """Compile the default policy's patterns, so that the first requests don't pay for it."""

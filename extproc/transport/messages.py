@@ -9,7 +9,14 @@ from extproc.exchange.commands import HeaderChanges, Respond, Side
 from extproc.transport import ext_proc_pb2 as pb
 
 NAMESPACE = "guardrails"
-_SMALL_CHUNK = 2048
+# The fields around a chunk's data, from the inside out.
+_CHUNK_PATH = (
+    pb.StreamedBodyResponse.BODY_FIELD_NUMBER,
+    pb.BodyMutation.STREAMED_RESPONSE_FIELD_NUMBER,
+    pb.CommonResponse.BODY_MUTATION_FIELD_NUMBER,
+    pb.BodyResponse.RESPONSE_FIELD_NUMBER,
+)
+_BODY_FIELDS = pb.ProcessingResponse.REQUEST_BODY_FIELD_NUMBER, pb.ProcessingResponse.RESPONSE_BODY_FIELD_NUMBER
 _OVERWRITE = pb.HeaderValueOption.OVERWRITE_IF_EXISTS_OR_ADD
 
 
@@ -50,26 +57,26 @@ def _headers_reply(side: Side, changes: tuple[tuple[str, str | None], ...]) -> b
     return reply.SerializeToString()
 
 
-def chunk_reply(side: Side, data: bytes, end: bool) -> bytes:
-    """The reply of full duplex mode."""
-    if not end and 0 < len(data) <= _SMALL_CHUNK:
-        return _envelope(side, len(data)) + data
-    return _chunk_reply(side, data, end)
+def chunk_reply(side: Side, data: bytes, end: bool, more: bytes = b"") -> bytes:
+    """The reply of full duplex mode, with `more` fields. Only its envelope is built, so the data is copied once."""
+    return b"".join((_envelope(side, len(data), end), data, more))
 
 
-@lru_cache(maxsize=2 * _SMALL_CHUNK)
-def _envelope(side: Side, size: int) -> bytes:
-    """The chunk is the last thing in its reply, and the bytes before it depend only on its size."""
-    return _chunk_reply(side, bytes(size), False)[:-size]
+@lru_cache(maxsize=2048)
+def _envelope(side: Side, size: int, end: bool) -> bytes:
+    envelope = pb.StreamedBodyResponse(end_of_stream=end).SerializeToString() + _field_head(_CHUNK_PATH[0], size)
+    for number in (*_CHUNK_PATH[1:], _BODY_FIELDS[side]):
+        envelope = _field_head(number, len(envelope) + size) + envelope
+    return envelope
 
 
-def _chunk_reply(side: Side, data: bytes, end: bool) -> bytes:
-    reply = pb.ProcessingResponse()
-    chunk = (reply.response_body if side else reply.request_body).response.body_mutation.streamed_response
-    chunk.body = data
-    if end:
-        chunk.end_of_stream = True
-    return reply.SerializeToString()
+def _field_head(number: int, size: int) -> bytes:
+    """The tag and the length of a length-delimited field."""
+    head = [number << 3 | 2]
+    while size > 0x7F:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*head, size])
 
 
 def body_reply(side: Side, data: bytes, changes: HeaderChanges) -> bytes:

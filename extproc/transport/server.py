@@ -37,7 +37,7 @@ class Servicer:
             for session in list(self.sessions):
                 session.tick()
             metrics.OPEN_STREAMS.set(len(self.sessions))
-            metrics.BUFFERED_BYTES.set(self.runtime.buffered_bytes)
+            self.runtime.publish()
 
 
 class Server:

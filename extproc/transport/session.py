@@ -53,7 +53,7 @@ class Session:
         try:
             while (message := await context.read()) is not EOF:
                 self._receive(message)
-                if self._writer is not None:
+                while self._writer is not None:
                     # Reading waits for writing, so that a slow client slows the upstream and not our memory.
                     await asyncio.wait([self._writer])
                 self._writing = True
@@ -172,8 +172,8 @@ class Session:
             elif self._locksteps and command.side in self._locksteps:
                 self._locksteps[command.side].take(command)
             elif isinstance(command, SendBody):
-                reply = messages.chunk_reply(command.side, command.data, command.end)
-                outbox.append(reply + self._news(exchange) if command.end else reply)
+                news = self._news(exchange) if command.end and command.side else b""
+                outbox.append(messages.chunk_reply(command.side, command.data, command.end, news))
             else:
                 make = messages.headers_reply if isinstance(command, SendHeaders) else messages.trailers_reply
                 outbox.append(make(command.side, command.changes) + self._news(exchange))
