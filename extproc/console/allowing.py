@@ -66,7 +66,8 @@ def allow_value(who: Owner, here: Here, event_id: int) -> Allowance:
     # The rest is not validated again: a control that no longer validates must not stand in the way.
     if config | allow != config:
         commit(here, who, event.agent, config | allow, version)
-    return Allowance(saved=True, message=f"This value is now allowed for {event.agent}.")
+    subject = "The first match's value" if event.match_count > 1 else "This value"
+    return Allowance(saved=True, message=f"{subject} is now allowed for {event.agent}. A rollback undoes it.")
 
 
 def _extended(config: Config, event: Event) -> Config:

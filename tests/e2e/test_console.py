@@ -9,15 +9,16 @@ from playwright.sync_api import expect
 
 from extproc.console.drafts import as_yaml
 from tests.console.browser import browser, button, open_page, page, region, sign_in  # noqa: F401
-from tests.support.client import get, post
+from tests.support.client import Call, get, post
 from tests.support.stack import Stack, eventually
 from tests.support.upstream import whole
 
 POLICY = {
     "identity": {"agent": {"header": "x-agent-id"}, "user": {"header": "x-user-id"}},
+    "routes": [{"path": "/messages", "dialect": "messages"}],
     "agents": {
         name: {
-            "controls": [{"check": "approval", "stage": "input", "action": "block", "settings": {"timeout_s": wait}}]
+            "controls": [{"check": "approval", "stage": "output", "action": "block", "settings": {"timeout_s": wait}}]
         }
         for name, wait in {"patient": 60, "hasty": 1}.items()
     },
@@ -45,6 +46,10 @@ def chat(stack, agent, text):
     body = {"model": "m", "messages": [{"role": "user", "content": text}]}
     headers = {"x-agent-id": agent, "x-user-id": "kim", "authorization": f"Bearer {API_KEY}"}
     return post(f"{stack.url}/v1/chat/completions", body, headers=headers)
+
+
+def write(stack, agent, text):
+    return post(f"{stack.url}/messages", {"conversation": "room", "text": text}, headers={"x-agent-id": agent})
 
 
 def new_agent(page, name):
@@ -127,18 +132,29 @@ def test_one_click_allows_one_value_under_the_built_in_set(page, stack, upstream
 def test_one_held_message_is_approved_one_rejected_and_one_times_out(page, stack, upstream):
     sign_in(page, stack.admin_url, stack.token, then="Agents")
     with ThreadPoolExecutor() as pool:
-        approved, rejected = (pool.submit(chat, stack, "patient", text) for text in ("ship it", "drop the table"))
-        ignored = pool.submit(chat, stack, "hasty", "anyone there")
+        approved, rejected = (pool.submit(write, stack, "patient", text) for text in ("ship it", "drop the table"))
+        ignored = pool.submit(write, stack, "hasty", "anyone there")
         held = page.get_by_role("article")
         expect(held.filter(has_text="patient")).to_have_count(2)
         assert upstream.requests == []
         button(held.filter(has_text="ship it"), "Approve").click()
         button(held.filter(has_text="drop the table"), "Reject").click()
         assert [each.result().status for each in (approved, rejected, ignored)] == [200, 403, 403]
-    assert [request.json()["messages"][0]["content"] for request in upstream.requests] == ["ship it"]
+    assert [request.json()["text"] for request in upstream.requests] == ["ship it"]
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
 
     def categories():
         return sorted(row["categories"][0] for row in stack.api("events?check=approval")["events"])
 
     eventually(lambda: categories() == ["APPROVAL_REJECTED", "APPROVAL_TIMED_OUT"])
+
+
+def test_a_breaker_opened_by_traffic_is_streamed_and_reset_in_the_console(page, stack):
+    events = Call(f"{stack.admin_url}/api/guardrails/stream?conversation=room", method="GET", headers=stack.auth)
+    assert [write(stack, "parrot", "again").status for _ in range(3)] == [200, 200, 429]
+    events.read_until(b'"stopped"')
+    sign_in(page, stack.admin_url, stack.token, then="Agents")
+    button(region(page, "Breakers"), "Reset").click()
+    events.read_until(b'"active"')
+    events.close()
+    assert write(stack, "parrot", "something new").status == 200
