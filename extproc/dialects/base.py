@@ -35,6 +35,8 @@ class Dialect:
     #: Fields beside a delta that must not be sent twice when its event is sent as two.
     once_only: ClassVar[tuple[str, ...]] = ()
 
+    #: False if a stream is always one answer, whatever its groups of channels.
+    has_choices = True
     #: The stages of the text in a response. Where no control has one of them, the response passes unread.
     response_stages = frozenset({Stage.OUTPUT})
     #: What the text of a response is taken for when its shape is unexpected.

@@ -40,6 +40,8 @@ class Framer:
     keep_alive = b""
     #: Some of the stream has left.
     began = False
+    #: How many frames a mould has read since the dialect last saw one.
+    moulded = 0
     #: Frames are lines of text, and the last bytes fed ended one.
     between_lines = False
 

@@ -14,6 +14,7 @@ _PADDINGS = (
     (re.compile(rb'"obfuscation": ?"([A-Za-z0-9]+)"'), (ascii_letters + digits).encode()),
     (re.compile(rb"(?<! )( *+)\}\s*\Z"), b" "),
 )
+_NUMBER = re.compile(rb'(?<!\\)("sequence_number": ?)(0|[1-9]\d{0,15})([,}])')
 
 
 class Mould:
@@ -37,8 +38,30 @@ class Mould:
                     pass
         return None
 
-    def cast(self, text: str) -> bytes:
+    def cast(self, raw: bytes, text: str) -> bytes:
+        """Return a frame that this mould has read, with another text in it."""
         return self._head + dumps(text)[1:-1] + self._before_padding + self._after_padding
+
+
+class _Numbered(Mould):
+    """Responses numbers its events. Each is read as if it had the number of the first."""
+
+    __slots__ = ("_field", "_first", "_next")
+
+    def count_from(self, number: re.Match[bytes]) -> None:
+        self._first, self._field, self._next = number[0], number[1] + b"%d" + number[3], int(number[2]) + 1
+
+    def read(self, data: bytes, start: int) -> tuple[str, int] | None:
+        end = data.find(b"\n\n", start) + 2
+        frame = data[start:end].replace(self._field % self._next, self._first, 1)
+        if (found := Mould.read(self, frame, 0)) is None or found[1] != len(frame):
+            return None
+        self._next += 1
+        return found[0], end
+
+    def cast(self, raw: bytes, text: str) -> bytes:
+        own = _NUMBER.search(raw)
+        return super().cast(raw, text).replace(self._first, own[0] if own else self._first, 1)
 
 
 def mould_of(frame: Frame, reading: Reading) -> Mould | None:
@@ -54,6 +77,12 @@ def mould_of(frame: Frame, reading: Reading) -> Mould | None:
     rest = match[2]
     for pattern, characters in _PADDINGS:
         if padding := pattern.search(rest):
-            mould = Mould(before + key + gap, rest[: padding.start(1)], characters, rest[padding.end(1) :])
-            return mould if mould.read(raw, 0) == (segment.text, len(raw)) else None
+            parts = before + key + gap, rest[: padding.start(1)], characters, rest[padding.end(1) :]
+            mould = Mould(*parts)
+            if mould.read(raw, 0) != (segment.text, len(raw)):
+                return None
+            if number := _NUMBER.search(raw):
+                mould = _Numbered(*parts)
+                mould.count_from(number)
+            return mould
     return None

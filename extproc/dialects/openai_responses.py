@@ -89,6 +89,7 @@ def _note_offsets(annotation: Any, text: Any, found: Reading) -> None:
 
 class OpenAIResponses(Dialect):
     name = "openai_responses"
+    has_choices = False
     # The last two are WebSockets, which are known so that they are refused.
     paths = (
         r"/responses(?:/[^/]+(?:/input_items|/cancel)?)?|/conversations(?:/conv_[^/]+|/[^/]+/items(?:/[^/]+)?)?"
@@ -245,7 +246,7 @@ class OpenAIResponses(Dialect):
             first.channel = self._opened(event, stem), ""
 
     def retract(self, retraction: Retraction, framer: Framer) -> bytes:
-        number = self._sequence + 1 if type(self._sequence) is int else 0
+        number = self._sequence + framer.moulded + 1 if type(self._sequence) is int else 0
         error = retraction_error(retraction)
         flat = {"type": "error", "sequence_number": number, **{key: error[key] for key in ("code", "message", "param")}}
         # Codex reads only the second event, and would try again on `content_filter`.

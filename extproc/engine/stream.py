@@ -28,6 +28,7 @@ from extproc.vocabulary import Part
 
 # APIs such as Chat don't say when reasoning gives way to prose. This many deltas on other channels do.
 _GIVES_WAY_AFTER = 8
+_CHANNEL_BYTES, _EDIT_BYTES = 1000, 150
 #: A delta, or a repeat of a whole channel: the channel, where in it the text begins and ends, and the text.
 _Mark = tuple[Channel, int, int, Segment]
 
@@ -59,7 +60,9 @@ class _Waiting:
 
 
 class Stream:
-    def __init__(self, framer: Framer, read: Callable[[Frame], Reading], review: Review) -> None:
+    def __init__(self, framer: Framer, read: Callable[[Frame], Reading], review: Review, choices: bool = True) -> None:
+        """With `choices`, groups of channels may be separate answers, which take turns."""
+        self._choices = choices
         review.streaming = True
         self.framer = framer
         #: Bytes that have come in and not left.
@@ -88,6 +91,11 @@ class Stream:
     def drained(self) -> bool:
         return not self._queue and not self._answer_undecided
 
+    def kept(self) -> int:
+        """Return roughly how many bytes it keeps of what has left, for repeats, offsets and whole-text checks."""
+        channels = {*self._channels.values(), *self._closed.values()}
+        return sum(_CHANNEL_BYTES + channel.length + _EDIT_BYTES * len(channel.edits) for channel in channels)
+
     def feed(self, data: bytes) -> None:
         self.held_bytes += len(data)
         if self._moulded is not None and self.framer.between_lines:
@@ -103,6 +111,7 @@ class Stream:
             text, end = found
             raw, position, start = data[position:end], end, channel.length
             self._misfits = 0
+            self.framer.moulded += 1
             channel.feed(text)
             if channel.cleared == channel.length and not (self._queue or review.block or channel.edited_to > start):
                 self._out.append(raw)
@@ -124,14 +133,15 @@ class Stream:
 
     def _learn(self, waiting: _Waiting) -> None:
         """Try to make a mould of a frame. In a stream whose frames never fit one, try only now and then."""
-        self._moulded = None
+        self._moulded, self.framer.moulded = None, 0
         if (reading := waiting.lone_delta()) and self.framer.between_lines:
             self._misfits += 1
             if (self._misfits < 4 or self._misfits % 32 == 0) and (mould := mould_of(waiting.frame, reading)):
                 self._moulded = mould, waiting.marks[0][0], reading
 
     def _render(self, waiting: _Waiting) -> bytes:
-        return waiting.mould.cast(waiting.frame.value[0]) if waiting.mould else self.framer.render(waiting.frame)
+        frame = waiting.frame
+        return waiting.mould.cast(frame.raw, frame.value[0]) if waiting.mould else self.framer.render(frame)
 
     def finish(self) -> None:
         """The body has ended: what is held is judged as the end of the text."""
@@ -258,11 +268,11 @@ class Stream:
     def _gave_way(self, channel: Channel, end: int) -> bool:
         if channel.closed or channel.kind.part is Part.TOOL_ARGS:
             return False
-        others = 0
+        others, anywhere = 0, not self._choices and channel.kind.part is Part.REASONING
         for waiting in islice(reversed(self._queue), 8 * _GIVES_WAY_AFTER):
             if any(mark[0] is channel for mark in waiting.marks):
                 break
-            others += any(mark[0].group == channel.group for mark in waiting.marks)
+            others += any(anywhere or mark[0].group == channel.group for mark in waiting.marks)
         if others >= _GIVES_WAY_AFTER:
             channel.pause()
         return channel.cleared >= end and not self._review.block

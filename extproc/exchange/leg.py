@@ -100,10 +100,12 @@ class Leg:
     def tick(self) -> None:
         """Half a second has passed."""
         stream = self.stream
-        if stream is None or self._watching or self.finished:
+        if stream is None or self.finished:
             return
-        self._charge(stream.held_bytes)
-        if stream.held_bytes:
+        self._charge(stream.held_bytes + (kept := stream.kept()))
+        if kept > self._limit:
+            self.give_up(TooLarge())
+        elif stream.held_bytes and not self._watching:
             if self._idle:
                 stream.divide(self.scene.dialect.once_only)
                 self.flush()
@@ -156,7 +158,7 @@ class Leg:
         self._watching = not can_change
         if can_change:
             self.changes |= {name: None for name in ("content-length", "content-encoding") if name in self.headers}
-        self.stream = Stream(framer, self.read_frame, self.scene.review)
+        self.stream = Stream(framer, self.read_frame, self.scene.review, self.scene.dialect.has_choices)
         self.receive = self._watch if self._watching else self._stream
         if self._watching or not self.holds_headers_for_text:
             self.send_headers()
