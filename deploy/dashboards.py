@@ -1,5 +1,6 @@
 """The Grafana dashboards, as tables of panels. `python -m deploy.generate` writes their JSON."""
 
+import re
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -208,7 +209,8 @@ def _fields(panel: Panel) -> Json:
         defaults |= {"color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
     if panel.kind == "bargauge":
         # Grafana hides the name of a lone bar unless it is set.
-        defaults |= {"displayName": "${__series.name}", "noValue": "None"}
+        (legend,) = panel.queries
+        defaults |= {"displayName": re.sub(r"\{\{(\w+)}}", r"${__field.labels.\1}", legend), "noValue": "None"}
     overrides = [
         {
             "matcher": {"id": "byName", "options": outcome},
@@ -222,8 +224,10 @@ def _fields(panel: Panel) -> Json:
 
 def _panel(panel: Panel, number: int, place: Json) -> Json:
     over_time = panel.kind == "timeseries"
+    # Grafana's rate window is at least four of these steps, and must hold two scrapes.
+    timing = {"interval": "30s", "range": over_time, "instant": not over_time}
     targets = [
-        {"refId": name, "expr": query, "legendFormat": legend, "range": over_time, "instant": not over_time}
+        {"refId": name, "expr": query, "legendFormat": legend, **timing}
         for name, (legend, query) in zip("ABCD", panel.queries.items(), strict=False)
     ]
     return {
@@ -233,8 +237,6 @@ def _panel(panel: Panel, number: int, place: Json) -> Json:
         "description": panel.description,
         "gridPos": place,
         "datasource": _SOURCE,
-        # With this, Grafana's rate window holds two samples at a scrape interval of up to a minute.
-        "interval": "30s",
         "targets": targets,
         "fieldConfig": _fields(panel),
         "options": _OPTIONS[panel.kind],

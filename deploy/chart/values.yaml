@@ -140,6 +140,8 @@ envoyGateway:
   routes: []
   # The spec of the EnvoyProxy that the Gateway has now, if any. The sidecar is added to it.
   proxySpec: {}
+  # Off, nothing is guarded yet: for adding the sidecar to a live gateway first.
+  extensionPolicy: true
   # Turn off one that you already have, since a target takes only one of each kind.
   clientTrafficPolicy: true
   backendTrafficPolicy: true

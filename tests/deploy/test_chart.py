@@ -151,6 +151,12 @@ def test_the_sidecar_is_added_to_an_envoy_proxy_without_losing_what_it_had():
     assert [each["name"] for each in containers] == ["tune", "guardrails"]
 
 
+def test_a_live_gateway_can_get_the_sidecar_before_its_routes_depend_on_it():
+    manifests = render({"envoyGateway": {"extensionPolicy": False}}, *example("envoy-gateway"))
+    assert manifests.all("EnvoyProxy")
+    assert not manifests.all("EnvoyExtensionPolicy")
+
+
 def test_the_manual_names_every_value():
     manual = (DEPLOY.parent / "docs" / "deploy.md").read_text()
     assert [name for name in read_yaml(CHART / "values.yaml") if f"`{name}" not in manual] == []

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from extproc.cli.addresses import Address
 from extproc.cli.children import Children
+from extproc.cli.demo.scenes import masked_stream
 from tests.deploy.dockerfile import Image, entrypoint
 from tests.deploy.pod import image_environment, relocate
 from tests.deploy.programs import CHART, DEPLOY, ROOT, read_yaml, run
@@ -106,9 +107,11 @@ def test_composes_own_commands_guard_traffic(tmp_path, model):
         await_ready(start("guardrails"), admin)
         start("envoy")
         eventually(listen.answers)
-        assert wrong_rows(listen, model) != []
+        # The built-in set leaves addresses alone, so this shows when the new policy is in force.
+        assert wrong_rows(listen, model, [masked_stream]) != []
         shutil.copy(DEMO_POLICY, children.folder / "policy" / "policy.yaml")
-        eventually(lambda: wrong_rows(listen, model) == [])
+        eventually(lambda: wrong_rows(listen, model, [masked_stream]) == [])
+        assert wrong_rows(listen, model) == []
 
 
 def test_compose_mounts_files_that_exist_and_publishes_only_on_loopback(tmp_path):

@@ -66,6 +66,7 @@ spec:
     {{- range until (int $v.workers) }}
     - unix: {path: {{ include "guardrails.socket" $ }}{{ if . }}.{{ . }}{{ end }}}
     {{- end }}
+{{- if $v.envoyGateway.extensionPolicy }}
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: EnvoyExtensionPolicy
@@ -87,6 +88,7 @@ spec:
         {{- with include "guardrails.metadataNamespaces" . | fromJsonArray }}
         accessibleNamespaces: {{ toJson . }}
         {{- end }}
+{{- end }}
 {{- if $v.envoyGateway.backendTrafficPolicy }}
 ---
 apiVersion: gateway.envoyproxy.io/v1alpha1
@@ -107,6 +109,8 @@ kind: ClientTrafficPolicy
 spec:
   targetRefs: {{ toJson $gateway }}
   connection: {bufferLimit: 1Mi}
+  # A reasoning model can be silent for longer than the default of five minutes.
+  timeout: {http: {streamIdleTimeout: 1h}}
   # Bedrock's paths hold ARNs with %2F in them.
   path: {escapedSlashesAction: KeepUnchanged}
 {{- end }}
