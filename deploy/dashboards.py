@@ -204,7 +204,7 @@ def _fields(panel: Panel) -> Json:
         stacking = {"mode": "normal" if panel.stacked else "none"}
         defaults["custom"] = {"fillOpacity": 40 if panel.stacked else 0, "stacking": stacking}
     else:
-        steps = [{"color": "green" if panel.alarming else "blue", "value": None}]
+        steps: list[Json] = [{"color": "green" if panel.alarming else "blue", "value": None}]
         steps += [{"color": "red", "value": 1}] * panel.alarming
         defaults |= {"color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
     if panel.kind == "bargauge":
