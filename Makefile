@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: help demo test lint bench eval soak fuzz protos envoy dashboards scorer schema
+.PHONY: help demo test lint bench eval soak fuzz protos envoy dashboards scorer schema lock
 
 help: ## List the tasks
 	@awk -F':.*## ' '/^[a-z]+:.*## /{printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -52,3 +52,9 @@ fuzz: .venv/.dev ## Fuzz the parsers with atheris
 
 schema: .venv/.run ## Write the policy's JSON Schema
 	$(BIN)/extproc validate --schema > docs/policy.schema.json
+
+dashboards: .venv/.dev ## Write the dashboards and the other generated files of deploy/
+	$(BIN)/python -m deploy.generate
+
+lock: .venv/.dev ## Lock the image's dependencies, after a change to pyproject.toml
+	deploy/lock
