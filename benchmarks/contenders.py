@@ -47,12 +47,12 @@ def floor(provider: str) -> Iterator[Contender]:
 
 
 @contextmanager
-def ours(provider: str, workers: int = 1) -> Iterator[Contender]:
-    """`extproc serve` on the built-in policy, with its journal in SQLite."""
+def ours(provider: str, workers: int = 1, policy: dict[str, object] | None = None) -> Iterator[Contender]:
+    """`extproc serve` with the built-in controls, with its journal in SQLite."""
     with (
         Children() as children,
         Sidecar(
-            listen=f"unix:{children.folder}/guard", workers=workers, env={"GUARDRAILS_LOG_LEVEL": "warning"}
+            policy, listen=f"unix:{children.folder}/guard", workers=workers, env={"GUARDRAILS_LOG_LEVEL": "warning"}
         ) as sidecar,
         envoy_alone(provider, sidecar.addresses) as envoy,
     ):

@@ -2,23 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from benchmarks.traffic import WrongResult
+from benchmarks.traffic import Script, WrongResult
 from benchmarks.wires import MESSAGES_ROUTE, Wire
 from benchmarks.workloads import HEADERS
 from extproc.exchange.playback import Playback
 from extproc.exchange.runtime import Runtime
 from extproc.vocabulary import Report
 from tests.support.play import runtime_for
-
-
-class Script(NamedTuple):
-    path: str
-    request: bytes
-    content_type: str = "application/json"
-    #: Empty where only the request is played.
-    chunks: tuple[bytes, ...] = ()
 
 
 def _encoded(body: Any) -> bytes:

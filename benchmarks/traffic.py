@@ -15,6 +15,8 @@ from benchmarks.contenders import Contender
 from benchmarks.workloads import HEADERS, MODEL, SSN_IN_ANSWER, SSN_IN_PROMPT, Call, deltas
 
 PATH = "/v1/chat/completions"
+_SCRIPT = "x-script"
+_SCRIPT_PACE_S = 0.003
 _SEED = re.compile(rb'"seed": ?(\d+)')
 _ENVELOPE = {
     "id": "chatcmpl-B9MBs8CjcvOU2jLn4n570S5qMJKcT",
@@ -27,6 +29,16 @@ _ENVELOPE = {
 
 class WrongResult(Exception):
     """A contender did not do the work that it is timed on."""
+
+
+class Script(NamedTuple):
+    """An exchange in any dialect, as bytes."""
+
+    path: str
+    request: bytes
+    content_type: str = "application/json"
+    #: Empty where only the request is played.
+    chunks: tuple[bytes, ...] = ()
 
 
 class Timing(NamedTuple):
@@ -64,6 +76,7 @@ class Traffic:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
         self._calls: dict[int, Call] = {}
+        self._scripts: dict[str, Script] = {}
         #: While this is clear, every stream stays open just short of its end.
         self.may_finish = asyncio.Event()
         self.may_finish.set()
@@ -71,6 +84,8 @@ class Traffic:
 
     async def provide(self, request: web.Request) -> web.StreamResponse:
         body = await request.read()
+        if name := request.headers.get(_SCRIPT):
+            return await _recite(request, self._scripts.pop(name))
         call = self._calls[int(_SEED.search(body)[1])]
         call.arrived = body
         if not call.streamed:
@@ -112,6 +127,15 @@ class Traffic:
         _verify(contender, self._calls.pop(call.number), "".join(pieces))
         return Timing(total, times)
 
+    async def relay(self, contender: Contender, script: Script) -> None:
+        name = str(id(script))
+        self._scripts[name] = script
+        url, headers = contender.url + script.path, {_SCRIPT: name}
+        async with self._session.post(url, data=script.request, headers=headers) as response:
+            body = await response.read()
+        if response.status != 200 or len(body) < 0.5 * sum(map(len, script.chunks)):
+            raise WrongResult(f"{script.path} answered {response.status}: {body[:300]!r}")
+
     async def send_all(self, contender: Contender, calls: Sequence[Call], at_once: int) -> list[Timing]:
         waiting, timings = iter(calls), []
 
@@ -123,6 +147,17 @@ class Traffic:
         # Staggered, since real streams don't tick together.
         await asyncio.gather(*(client(calls[0].pace_s * place / at_once) for place in range(at_once)))
         return timings
+
+
+async def _recite(request: web.Request, script: Script) -> web.StreamResponse:
+    if not script.chunks:
+        return web.json_response({})
+    response = web.StreamResponse(headers={"content-type": script.content_type})
+    await response.prepare(request)
+    for chunk in script.chunks:
+        await asyncio.sleep(_SCRIPT_PACE_S)
+        await response.write(chunk)
+    return response
 
 
 def _verify(contender: Contender, call: Call, answer: str) -> None:
@@ -144,7 +179,7 @@ async def open_traffic() -> AsyncIterator[Traffic]:
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=HEADERS) as session:
         traffic = Traffic(session)
         app = web.Application(client_max_size=64 << 20)
-        app.router.add_post(PATH, traffic.provide)
+        app.router.add_post("/{path:.*}", traffic.provide)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()

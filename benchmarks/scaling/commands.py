@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,10 +24,10 @@ SMALL = 20_000
 
 
 def _command(*words: object) -> None:
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(StringIO()) as errors:
         status = main([*map(str, words)])
     if status:
-        raise WrongResult(f"`extproc {' '.join(map(str, words))}` exited with {status}")
+        raise WrongResult(f"`extproc {' '.join(map(str, words))}` failed: {errors.getvalue()[-300:]}")
 
 
 def _lines(row: Callable[[str], object]) -> Text:

@@ -12,8 +12,9 @@ from unittest.mock import patch
 
 from benchmarks.corpus import Corpus
 from benchmarks.hostile import TEXTS, TINY_MESSAGES, tiny_messages
-from benchmarks.playing import Script, answering, asking, play, runtime_with, streaming
+from benchmarks.playing import answering, asking, play, runtime_with, streaming
 from benchmarks.scaling.growth import Case, Subject, Work
+from benchmarks.traffic import Script
 from benchmarks.wires import WIRES, Wire
 from benchmarks.workloads import deltas
 from extproc.checks.http import close_sessions

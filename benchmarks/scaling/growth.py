@@ -43,4 +43,4 @@ def measure(case: Case) -> Result:
         small, large = min(small, _seconds(case(1))), min(large, _seconds(case(FACTOR)))
         if large <= LIMIT * small:
             break
-    return Result(large, large / small)
+    return Result(large, round(large / small, 1))
