@@ -102,7 +102,7 @@ class BedrockInvoke(aws.Aws):
             return super().read_response(event)
         chunk = open_embedded(event, "bytes")
         found = self._read_chunk(chunk)
-        if len(event) > 1 + ("p" in event):
+        if len(event) > 1 + (type(event.get("p")) is str):
             found.walk(event, ANSWER, self.layout.fields)
         if _METRICS in chunk:
             found.tokens = max(found.tokens, aws.count(chunk[_METRICS], "inputTokenCount", "outputTokenCount"))
