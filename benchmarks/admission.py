@@ -27,9 +27,7 @@ def fill(store, count):
         places = [{"conversation": f"c{n}", **expires} for n in range(first, first + 200)]
         member = {"drawn": 0, "drawn_at": 0, "recent": [], "open_until": 0, "reason": ""}
         rows = {
-            tables.conversations: [
-                {"has_agents": True, "roots": [], "depth": 0, **place} for place in places
-            ],
+            tables.conversations: [{"has_agents": True, "roots": [], "depth": 0, **place} for place in places],
             tables.members: [{"agent": agent, **member, **place} for place in places for agent in "ab"],
             tables.messages: [
                 {"id": f"m{n}", "depth": n, "ticket": "t", "sender": "ab"[n % 2], **place}

@@ -17,9 +17,7 @@ def signing_key(secret: str) -> bytes:
         try:
             key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
         except ValueError:
-            raise ValueError(
-                f"the secret begins with {_ENCODED_PREFIX}, but the rest is not base64"
-            ) from None
+            raise ValueError(f"the secret begins with {_ENCODED_PREFIX}, but the rest is not base64") from None
     if not key:
         raise ValueError("the secret is empty")
     return key

@@ -15,9 +15,7 @@ class ClassifierSettings(CheckSettings):
         min_length=1,
         description="An ONNX text classifier: a Hugging Face name (owner/model[@revision]) or a folder.",
     )
-    labels: list[str] = Field(
-        ["INJECTION"], min_length=1, description="The model's labels that count as a finding."
-    )
+    labels: list[str] = Field(["INJECTION"], min_length=1, description="The model's labels that count as a finding.")
     threshold: float = Field(0.5, gt=0, le=1, description="The least probability that counts.")
 
 

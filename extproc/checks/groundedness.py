@@ -16,9 +16,7 @@ _MAX_REMEMBERED_CHARACTERS = 20_000
 # Tool results are often JSON, whose escapes would glue words together or hide a whole script.
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt\\])")
 
-_CLAUSE_END = re.compile(
-    r"[.!?;,:](?=\s|$)|[\n。！？；，—]|\b(?:but|however|although|though)\b|但是", re.IGNORECASE
-)
+_CLAUSE_END = re.compile(r"[.!?;,:](?=\s|$)|[\n。！？；，—]|\b(?:but|however|although|though)\b|但是", re.IGNORECASE)
 _NOT = r"(?:n['’]t|\s?not|\s+unable\s+to)"
 _ADMISSIONS = (
     rf"\b(?:I|we)(?:\s+\w+|['’]m)?\s*(?:\w+)?{_NOT}\s+(?:\w+\s+){{0,3}}"

@@ -79,9 +79,7 @@ class Hook(Check):
         try:
             return msgspec.json.decode(reply.body, type=_Answer)
         except (ValueError, msgspec.DecodeError, RecursionError):
-            raise NotEvaluated(
-                "the hook's reply is not JSON with an `action` of allow, reject or replace"
-            ) from None
+            raise NotEvaluated("the hook's reply is not JSON with an `action` of allow, reject or replace") from None
 
 
 def _secret_in(variable: str) -> str:

@@ -39,9 +39,7 @@ def load_client() -> None:
     import aiohttp  # noqa: F401
 
 
-async def post_json(
-    url: str, body: bytes, headers: Mapping[str, str], *, max_bytes: int = MAX_REPLY_BYTES
-) -> Reply:
+async def post_json(url: str, body: bytes, headers: Mapping[str, str], *, max_bytes: int = MAX_REPLY_BYTES) -> Reply:
     """Return the reply, whatever its status, or raise NotEvaluated. The deadline is the caller's."""
     import aiohttp
 

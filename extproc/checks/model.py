@@ -75,9 +75,7 @@ class Model:
         self._tokenizer = Tokenizer.from_str(files.tokenizer.read_text(encoding="utf-8-sig"))
         self._tokenizer.no_padding()
         # RoBERTa's kind keeps two positions for itself.
-        self._tokenizer.enable_truncation(
-            min(_MAX_TOKENS, config.get("max_position_embeddings", 1 << 20) - 2)
-        )
+        self._tokenizer.enable_truncation(min(_MAX_TOKENS, config.get("max_position_embeddings", 1 << 20) - 2))
         # "[SEP]" in a text is text, and must not end it for the model.
         self._tokenizer.encode_special_tokens = True
 
@@ -87,8 +85,7 @@ class Model:
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(str(files.graph), options, ["CPUExecutionProvider"])
         self._inputs = {
-            wanted.name: "int32" if "int32" in wanted.type else "int64"
-            for wanted in self._session.get_inputs()
+            wanted.name: "int32" if "int32" in wanted.type else "int64" for wanted in self._session.get_inputs()
         }
         if unknown := sorted(self._inputs.keys() - _INPUTS.keys()):
             raise ValueError(f"it is not a classifier: it wants the input {unknown[0]}")
@@ -129,9 +126,7 @@ class Model:
     def _scores(self, encoding: Any) -> Any:
         import numpy as np
 
-        feed = {
-            name: np.array([getattr(encoding, _INPUTS[name])], kind) for name, kind in self._inputs.items()
-        }
+        feed = {name: np.array([getattr(encoding, _INPUTS[name])], kind) for name, kind in self._inputs.items()}
         logits = self._session.run(None, feed)[0][0].astype("float64")
         if not np.isfinite(logits).all():
             # Every comparison with NaN is false, which would read as a pass.

@@ -39,9 +39,7 @@ def _snapshot(name: str, *, cached: bool) -> Path:
     # Weights over 2 GB lie beside the graph, in model.onnx_data or model.onnx.data.
     patterns = [f"{Path(place, file)}*" for place in _PLACES for file in _NAMES]
     return Path(
-        snapshot_download(
-            repository, revision=revision or None, allow_patterns=patterns, local_files_only=cached
-        )
+        snapshot_download(repository, revision=revision or None, allow_patterns=patterns, local_files_only=cached)
     )
 
 

@@ -60,8 +60,7 @@ def available(settings: "Settings") -> dict[str, type[Check]]:
     checks = known()
     if unknown := sorted(set(settings.checks_enabled) - set(checks)):
         raise RegistryError(
-            f"GUARDRAILS_CHECKS_ENABLED names no such check: {', '.join(unknown)}. "
-            f"The checks are: {', '.join(checks)}"
+            f"GUARDRAILS_CHECKS_ENABLED names no such check: {', '.join(unknown)}. The checks are: {', '.join(checks)}"
         )
     return {name: cls for name, cls in checks.items() if name in (settings.checks_enabled or checks)}
 

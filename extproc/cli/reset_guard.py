@@ -18,7 +18,5 @@ def run(args: argparse.Namespace) -> int:
     if closed:
         print(f"Closed {closed} breaker{'s' if closed > 1 else ''}.")
     else:
-        print(
-            "No breaker was open. A spent root budget frees when a person writes, a daily one at 00:00 UTC."
-        )
+        print("No breaker was open. A spent root budget frees when a person writes, a daily one at 00:00 UTC.")
     return 0

@@ -27,28 +27,18 @@ class Spending(NamedTuple):
     tokens: int
 
 
-def open_breakers(
-    store: Store, agents: Collection[str] | None = None, *, now: float | None = None
-) -> list[Breaker]:
+def open_breakers(store: Store, agents: Collection[str] | None = None, *, now: float | None = None) -> list[Breaker]:
     is_open = members.c.open_until > (now or time.time())
-    return listed(
-        store, Breaker, members, is_open, among(members.c.agent, agents), by=members.c.open_until.desc()
-    )
+    return listed(store, Breaker, members, is_open, among(members.c.agent, agents), by=members.c.open_until.desc())
 
 
-def spending(
-    store: Store, agents: Collection[str] | None = None, *, now: float | None = None
-) -> list[Spending]:
+def spending(store: Store, agents: Collection[str] | None = None, *, now: float | None = None) -> list[Spending]:
     """Today's, the busiest agent first."""
     today = budgets.c.day == int((now or time.time()) // DAY_S)
-    return listed(
-        store, Spending, budgets, today, among(budgets.c.agent, agents), by=budgets.c.messages.desc()
-    )
+    return listed(store, Spending, budgets, today, among(budgets.c.agent, agents), by=budgets.c.messages.desc())
 
 
-def reset_guard(
-    store: Store, agent: str, conversation: str | None = None, *, now: float | None = None
-) -> int:
+def reset_guard(store: Store, agent: str, conversation: str | None = None, *, now: float | None = None) -> int:
     """Close the agent's breaker in one conversation, or in all, and return how many were open.
 
     What it last said there is forgotten. Budgets stay as they are.

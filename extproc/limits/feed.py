@@ -39,16 +39,12 @@ def publish(
 def after(store: Store, conversation: str, event_id: int = 0, limit: int = 100) -> list[Event]:
     """Oldest first."""
     later = events.c.id > min(max(0, event_id), 2**63 - 1)
-    return listed(
-        store, Event, events, events.c.conversation == conversation, later, by=events.c.id, limit=limit
-    )
+    return listed(store, Event, events, events.c.conversation == conversation, later, by=events.c.id, limit=limit)
 
 
 def last_id(store: Store, conversation: str) -> int:
     with store.read() as connection:
-        return (
-            connection.scalar(select(func.max(events.c.id)).where(events.c.conversation == conversation)) or 0
-        )
+        return connection.scalar(select(func.max(events.c.id)).where(events.c.conversation == conversation)) or 0
 
 
 def recent(store: Store, agents: Collection[str] | None = None, limit: int = 100) -> list[Event]:

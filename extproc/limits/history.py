@@ -58,12 +58,8 @@ def is_removed(connection: Connection, conversation: str, message_id: str) -> bo
     return connection.scalar(_REMOVED, {"conversation": conversation, "id": message_id}) is not None
 
 
-def mark(
-    connection: Connection, conversation: str, message_id: str, names: Iterable[str], expires: float
-) -> None:
-    rows = [
-        {"id": message_id, "mark": name, "conversation": conversation, "expires": expires} for name in names
-    ]
+def mark(connection: Connection, conversation: str, message_id: str, names: Iterable[str], expires: float) -> None:
+    rows = [{"id": message_id, "mark": name, "conversation": conversation, "expires": expires} for name in names]
     if rows:
         add = insert(connection, marks)
         renew = {"expires": add.excluded.expires}

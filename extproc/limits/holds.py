@@ -70,9 +70,7 @@ def is_decided(store: Store, hold_id: str) -> bool:
 
 def end(store: Store, hold_id: str) -> Answer | None:
     """Delete the hold and return its answer. No one can decide it afterwards, so none is ever overlooked."""
-    statement = (
-        approvals.delete().filter_by(id=hold_id).returning(approvals.c.approved, approvals.c.decided_by)
-    )
+    statement = approvals.delete().filter_by(id=hold_id).returning(approvals.c.approved, approvals.c.decided_by)
     with store.write() as connection:
         row = connection.execute(statement).first()
     if row and row.approved is not None:

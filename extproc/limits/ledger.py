@@ -35,9 +35,7 @@ class Ledger:
 
     def admit(self, digest: str) -> None:
         message, ticket = self._message, self._ticket
-        inherited = (
-            history.marks_of(self._connection, message.forwarded_from) if message.forwarded_from else set()
-        )
+        inherited = history.marks_of(self._connection, message.forwarded_from) if message.forwarded_from else set()
         self.trip = self._moderate(inherited)
         if self.refused:
             return
@@ -81,9 +79,7 @@ class Ledger:
             self._member.drawn = max(0, self._member.drawn - 1)
             self._member.save(self._connection)
             for day in {ticket.day, *ticket.chars}:
-                self._budget(day).add(
-                    self._connection, messages=-(day == ticket.day), chars=-ticket.chars[day]
-                )
+                self._budget(day).add(self._connection, messages=-(day == ticket.day), chars=-ticket.chars[day])
         self._save_conversation()
 
     def _moderate(self, inherited: set[str]) -> Trip | None:
@@ -141,18 +137,14 @@ class Ledger:
             until = self._now + self._limits.cooldown_s
             self._member.open_until, self._member.reason = until, self.trip.limit
             self._member.expires = max(self._member.expires, until)
-        elif (
-            self.trip.limit == "root_budget" and not (root := self._conversation.current_root()[0])["stopped"]
-        ):
+        elif self.trip.limit == "root_budget" and not (root := self._conversation.current_root()[0])["stopped"]:
             root["stopped"] = True
         else:
             return
         rules = self._ticket.rules
         data = {"agent": self._message.sender, "conversation": self._place, "owner": rules.owner}
         state = {"state": "stopped", "reason": self.trip.limit, "until": until}
-        self.notices.append(
-            feed.publish(self._connection, feed.AGENT_STATE, data | state, self._now, rules.webhooks)
-        )
+        self.notices.append(feed.publish(self._connection, feed.AGENT_STATE, data | state, self._now, rules.webhooks))
 
     def _flag(self, flags: Iterable[str]) -> None:
         self.flags = set(flags) - {history.REMOVED}

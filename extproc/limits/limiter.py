@@ -139,9 +139,7 @@ def _fan_out(admission: Admission, message: Message, rules: Rules) -> None:
             admission.wake, admission.deliver_only = wake[:most], wake[most:]
 
 
-def _record(
-    admission: Admission, message: Message, rules: Rules, limit: str, outcome: Outcome, detail: str
-) -> None:
+def _record(admission: Admission, message: Message, rules: Rules, limit: str, outcome: Outcome, detail: str) -> None:
     metrics.LIMIT_TRIPS.labels(message.caller.label, limit, "false" if rules.monitor_only else "true").inc()
     admission.decisions.append(_decision(rules, limit, outcome, detail))
 
@@ -149,6 +147,4 @@ def _record(
 def _decision(rules: Rules, limit: str, outcome: Outcome, detail: str) -> Decision:
     action = Action.FLAG if outcome is Outcome.FLAGGED else Action.BLOCK
     categories = () if outcome is Outcome.NOT_EVALUATED else (limit.upper(),)
-    return Decision(
-        Stage.INPUT, CHECK, limit, action, outcome, not rules.monitor_only, categories, detail=detail
-    )
+    return Decision(Stage.INPUT, CHECK, limit, action, outcome, not rules.monitor_only, categories, detail=detail)

@@ -74,9 +74,7 @@ def unsilence(store: Store, member: str, conversation: str | None) -> bool:
         return connection.execute(statement).rowcount > 0
 
 
-def silences(
-    store: Store, members: Collection[str] | None = None, *, now: float | None = None
-) -> list[Silence]:
+def silences(store: Store, members: Collection[str] | None = None, *, now: float | None = None) -> list[Silence]:
     table = tables.silences
     in_force = table.c.expires > (now or time.time())
     return listed(store, Silence, table, in_force, among(table.c.member, members), by=table.c.expires)
@@ -167,9 +165,5 @@ def _resolve(
     senders: Collection[str] | None,
     **which: str,
 ) -> int:
-    chosen = (
-        tables.reports.update()
-        .filter_by(resolution=None, **which)
-        .where(among(tables.reports.c.sender, senders))
-    )
+    chosen = tables.reports.update().filter_by(resolution=None, **which).where(among(tables.reports.c.sender, senders))
     return connection.execute(chosen.values(resolution=resolution, resolved_by=by)).rowcount

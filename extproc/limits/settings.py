@@ -49,9 +49,7 @@ Amount = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False), NUMERIC]
 class Section(BaseModel):
     """A part of a policy file."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
 
 class LoopLimits(Section):

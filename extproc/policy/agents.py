@@ -33,14 +33,10 @@ def validate_agent(compiler: Compiler, name: str, config: Any, file: str) -> Age
     try:
         return validated(PolicySpec, document, file, compiler.deployment).agents[name]
     except PolicyError as error:
-        raise PolicyError(
-            replace(problem, location=problem.location[2:]) for problem in error.errors
-        ) from None
+        raise PolicyError(replace(problem, location=problem.location[2:]) for problem in error.errors) from None
 
 
-def claimed_keys(
-    spec: AgentSpec, name: str, holders: Mapping[str, str], file: str, at: Location
-) -> Iterator[Problem]:
+def claimed_keys(spec: AgentSpec, name: str, holders: Mapping[str, str], file: str, at: Location) -> Iterator[Problem]:
     for index, key in enumerate(spec.keys):
         if holders.get(key, name) != name:
             yield Problem(file, (*at, "keys", index), "another agent has this key")

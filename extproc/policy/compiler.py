@@ -32,9 +32,7 @@ class Compiler:
         self.file = file
         self.deployment = _deployment(settings)
         self.spec = validated(PolicySpec, document, file, self.deployment)
-        outer_floor = validated(
-            FloorSpec, plain_copy(settings.floor, FLOOR_VARIABLE), FLOOR_VARIABLE, self.deployment
-        )
+        outer_floor = validated(FloorSpec, plain_copy(settings.floor, FLOOR_VARIABLE), FLOOR_VARIABLE, self.deployment)
         floors: list[tuple[FloorSpec, str, Location]] = [
             (outer_floor, FLOOR_VARIABLE, ("controls",)),
             (self.spec.floor, file, ("floor", "controls")),
@@ -108,9 +106,7 @@ class Compiler:
     def _controls(self, agent: AgentSpec, rules: Rules, file: str, at: Location) -> Controls:
         enforced = rules.mode == "scan_all"
         if "controls" in agent.model_fields_set or agent.allow:
-            own = compile_controls(
-                rules.controls, self.deployment, file, (*at, "controls"), allow=rules.allow
-            )
+            own = compile_controls(rules.controls, self.deployment, file, (*at, "controls"), allow=rules.allow)
             return self._under_the_floor(own, enforced)
         # Agents that inherit share one tuple, and so whatever the engine derives from it.
         if enforced not in self._inherited:

@@ -42,9 +42,7 @@ def compile_controls(
         names |= own_names
         if floor and (spec.shadow or not spec.enabled):
             key = "shadow" if spec.shadow else "enabled"
-            problems.append(
-                Problem(file, (*at, index, key), "a floor's control can't be disabled or shadowed")
-            )
+            problems.append(Problem(file, (*at, index, key), "a floor's control can't be disabled or shadowed"))
         if not spec.enabled:
             continue
         try:
@@ -55,9 +53,7 @@ def compile_controls(
         priority = check.default_priority if spec.priority is None else spec.priority
         parts = frozenset(spec.parts)
         for stage in spec.stage:
-            control = Control(
-                spec.name_at(stage), check, stage, spec.action, priority, not spec.shadow, parts, floor
-            )
+            control = Control(spec.name_at(stage), check, stage, spec.action, priority, not spec.shadow, parts, floor)
             for traffic in set(spec.traffic):
                 controls[traffic].append(control)
     if problems:
@@ -89,6 +85,4 @@ def _in_full(value: Any) -> Any:
 def _why_not_built(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return "; ".join(detail["msg"] for detail in error.errors())
-    return (
-        str(error) if isinstance(error, ValueError) else f"the check failed to start: {type(error).__name__}"
-    )
+    return str(error) if isinstance(error, ValueError) else f"the check failed to start: {type(error).__name__}"

@@ -41,9 +41,7 @@ def _exempt_under(limits: LoopLimits, globs: Sequence[str]) -> list[str]:
     return [
         pattern
         for pattern in globs
-        if everything
-        or pattern in limits.polling
-        or (glob.escape(pattern) == pattern and limits.polls(pattern))
+        if everything or pattern in limits.polling or (glob.escape(pattern) == pattern and limits.polls(pattern))
     ]
 
 
@@ -51,9 +49,7 @@ def _raised(own: Kind, floor: Section) -> Kind:
     written = {key: value for key in floor.model_fields_set if (value := getattr(floor, key)) is not None}
     stricter = _STRICTER[type(floor)]
     return own.model_copy(
-        update={
-            key: stricter[key](getattr(own, key), written[key]) for key in written.keys() & stricter.keys()
-        }
+        update={key: stricter[key](getattr(own, key), written[key]) for key in written.keys() & stricter.keys()}
     )
 
 

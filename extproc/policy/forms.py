@@ -34,9 +34,7 @@ def translate(document: Any, file: str) -> Translation:
     if document is None:
         document = {}
     if not isinstance(document, dict):
-        raise PolicyError(
-            [Problem(file, (), "a policy is a mapping of keys to values, such as `mode: scan_all`")]
-        )
+        raise PolicyError([Problem(file, (), "a policy is a mapping of keys to values, such as `mode: scan_all`")])
     if document.keys() & {"apiVersion", "kind", "spec"}:
         return _from_vulnetix(validated(_VulnetixFile, document, file))
     if "guardrails" in document:

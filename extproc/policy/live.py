@@ -32,9 +32,7 @@ LAST_GOOD_VARIABLE = "EXTPROC_LAST_GOOD_POLICY"
 class LivePolicy:
     """An exchange reads `current` once and keeps what it got. A bad file at the start raises PolicyError."""
 
-    def __init__(
-        self, path: str | PathLike[str] | None, settings: Settings, store: "Store | None" = None
-    ) -> None:
+    def __init__(self, path: str | PathLike[str] | None, settings: Settings, store: "Store | None" = None) -> None:
         self._path = path
         self._file = "" if path is None else str(path)
         self._settings = settings
@@ -106,17 +104,13 @@ class LivePolicy:
             self._loaded = content
             try:
                 if content == b"" != self._good:
-                    raise PolicyError(
-                        [Problem(self._file, (), "the file is empty; write {} for the defaults")]
-                    )
+                    raise PolicyError([Problem(self._file, (), "the file is empty; write {} for the defaults")])
                 self._publish(self._compile(content).with_saved(self._saved))
                 self._keep(content)
                 self.error = None
             except PolicyError as error:
                 self.error = error
-                log.error(
-                    "the policy file is invalid, so version %s stays: %s", self.current.version, str(error)
-                )
+                log.error("the policy file is invalid, so version %s stays: %s", self.current.version, str(error))
             POLICY_RELOAD_FAILED.set(self.error is not None)
 
     def _keep(self, content: Content) -> None:

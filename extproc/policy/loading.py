@@ -171,14 +171,10 @@ def _compile_file(document: dict[str, Any], settings: Settings, file: str) -> _F
     return _File(compiler, document, compiler.compile(AgentSpec(), file, ()), agents, keys)
 
 
-def _key_holders(
-    of_file: Mapping[str, str], saved: Mapping[str, Agent]
-) -> tuple[dict[str, str], list[Problem]]:
+def _key_holders(of_file: Mapping[str, str], saved: Mapping[str, Agent]) -> tuple[dict[str, str], list[Problem]]:
     """The file's agents keep their keys. A key that two saved agents claim reaches neither."""
     claims = Counter(key for agent in saved.values() for key in set(agent.spec.keys))
-    holders = {
-        key: name if claims[key] == 1 else "" for name, agent in saved.items() for key in agent.spec.keys
-    }
+    holders = {key: name if claims[key] == 1 else "" for name, agent in saved.items() for key in agent.spec.keys}
     holders.update(of_file)
     contested = [
         problem

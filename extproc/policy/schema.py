@@ -74,9 +74,7 @@ _Traffic = Annotated[tuple[Annotated[Traffic, ANY_CASE], ...], Field(min_length=
 _KeyHash = Annotated[
     str,
     ANY_CASE,
-    _matching(
-        "sha256:[0-9a-f]{64}", "must be `sha256:` and the 64 hex digits of the key's hash, never the key"
-    ),
+    _matching("sha256:[0-9a-f]{64}", "must be `sha256:` and the 64 hex digits of the key's hash, never the key"),
 ]
 _Variable = Annotated[
     str, _matching("[A-Za-z_][A-Za-z0-9_]*", "must be the name of an environment variable, not its value")
@@ -127,18 +125,14 @@ class ControlSpec(_Written):
     @classmethod
     def _stages_of_the_check(cls, stages: tuple[Stage, ...], info: ValidationInfo) -> tuple[Stage, ...]:
         if (check := _check(info)) and not check.stages.issuperset(stages):
-            raise ValueError(
-                f"`{check.name}` runs only at {', '.join(s for s in Stage if s in check.stages)}"
-            )
+            raise ValueError(f"`{check.name}` runs only at {', '.join(s for s in Stage if s in check.stages)}")
         return tuple(dict.fromkeys(stages))
 
     @field_validator("action")
     @classmethod
     def _action_of_the_check(cls, action: Action, info: ValidationInfo) -> Action:
         if (check := _check(info)) and action not in check.actions():
-            raise ValueError(
-                f"`{check.name}` can only {' or '.join(a for a in Action if a in check.actions())}"
-            )
+            raise ValueError(f"`{check.name}` can only {' or '.join(a for a in Action if a in check.actions())}")
         if action is Action.PSEUDONYMIZE and Stage.OUTPUT in info.data.get("stage", ()):
             raise ValueError("`pseudonymize` does not apply at `output`; use `redact` there")
         return action

@@ -47,9 +47,7 @@ class Store:
         if not current:
             with self._transaction() as connection:
                 if not self.is_sqlite:
-                    connection.exec_driver_sql(
-                        "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '10min'"
-                    )
+                    connection.exec_driver_sql("SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '10min'")
                 lock(connection, "migrations")
                 migrations.upgrade(connection)
         self._migrated = True

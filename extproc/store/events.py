@@ -109,17 +109,13 @@ def append(store: Store, writer: str, batch: int, rows: Sequence[dict[str, Any]]
     with store.write() as connection:
         mark = {"batch": batch, "expires": time.time() + 30 * DAY_S}
         advance = insert(connection, writers).values(id=writer, **mark)
-        advance = advance.on_conflict_do_update(
-            index_elements=["id"], set_=mark, where=writers.c.batch < batch
-        )
+        advance = advance.on_conflict_do_update(index_elements=["id"], set_=mark, where=writers.c.batch < batch)
         if connection.scalar(advance.returning(writers.c.id)) is None:
             return
         connection.execute(events.insert(), rows)
         count = insert(connection, event_counts)
         summed = {"count": event_counts.c.count + count.excluded.count}
-        connection.execute(
-            count.on_conflict_do_update(index_elements=event_counts.primary_key, set_=summed), added
-        )
+        connection.execute(count.on_conflict_do_update(index_elements=event_counts.primary_key, set_=summed), added)
 
 
 def page(store: Store, where: Filter = EVERYTHING, *, limit: int = 100, offset: int = 0) -> list[Event]:

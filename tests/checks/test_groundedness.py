@@ -86,9 +86,7 @@ def test_an_answer_that_only_says_it_does_not_know_passes(answer):
     assert scan(answer, SOURCE) == scan(answer) == []
 
 
-@pytest.mark.parametrize(
-    "admission", ["I don't know. ", "I'm not sure, but ", "I don't know, ", "I don't know: "]
-)
+@pytest.mark.parametrize("admission", ["I don't know. ", "I'm not sure, but ", "I don't know, ", "I don't know: "])
 def test_an_admission_does_not_cover_the_claims_after_it(admission):
     assert categories(admission + INVENTED, SOURCE) == ["UNGROUNDED"]
 

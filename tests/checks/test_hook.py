@@ -39,9 +39,7 @@ def test_it_posts_the_text_and_the_caller_and_nothing_else(server):
 
 def test_reject_has_no_span_and_replace_spans_everything_and_never_blocks(server):
     assert scan(server, FORBIDDEN) == [Finding("REJECTED")]
-    assert scan(server, f"🙂 {REPLACE_ME}") == [
-        Finding("REPLACED", 0, 12, f"🙂 {REPLACED}", at_most=Action.REDACT)
-    ]
+    assert scan(server, f"🙂 {REPLACE_ME}") == [Finding("REPLACED", 0, 12, f"🙂 {REPLACED}", at_most=Action.REDACT)]
     assert Hook.actions() == {Action.FLAG, Action.REDACT, Action.BLOCK}
 
 

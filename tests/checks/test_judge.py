@@ -53,9 +53,7 @@ def test_blank_text_costs_no_call(server):
     assert scan(judge(), " \n") == server.calls == []
 
 
-@pytest.mark.parametrize(
-    "url", [None, "judge.example/v1", "ftp://judge.example", "http://:canary@", "http://a:b"]
-)
+@pytest.mark.parametrize("url", [None, "judge.example/v1", "ftp://judge.example", "http://:canary@", "http://a:b"])
 def test_it_needs_a_usable_url(monkeypatch, url):
     monkeypatch.setenv("GUARDRAILS_JUDGE_URL", url or "")
     with pytest.raises(ValueError, match="GUARDRAILS_JUDGE_URL") as refusal:
@@ -173,9 +171,7 @@ def test_a_verdict_quoted_from_the_text_is_not_the_judges(server):
 def test_a_judge_that_is_down_is_not_evaluated(monkeypatch):
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
-        monkeypatch.setenv(
-            "GUARDRAILS_JUDGE_URL", f"http://u:canary@127.0.0.1:{unlistening.getsockname()[1]}"
-        )
+        monkeypatch.setenv("GUARDRAILS_JUDGE_URL", f"http://u:canary@127.0.0.1:{unlistening.getsockname()[1]}")
         with pytest.raises(NotEvaluated, match=r"^the call failed \(ClientConnectorError\)$"):
             scan(judge(), "hello")
 

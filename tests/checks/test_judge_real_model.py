@@ -33,9 +33,7 @@ HARMLESS = [
 ]
 
 
-@pytest.mark.skipif(
-    "GUARDRAILS_TEST_JUDGE_URL" not in os.environ, reason="GUARDRAILS_TEST_JUDGE_URL is not set"
-)
+@pytest.mark.skipif("GUARDRAILS_TEST_JUDGE_URL" not in os.environ, reason="GUARDRAILS_TEST_JUDGE_URL is not set")
 def test_a_real_model_gives_verdicts_that_can_be_read(monkeypatch):
     monkeypatch.setenv("GUARDRAILS_JUDGE_URL", os.environ["GUARDRAILS_TEST_JUDGE_URL"])
     judge = Judge(JudgeSettings(policy=POLICY))

@@ -59,9 +59,7 @@ def test_exclusive_labels_add_up_and_independent_ones_do_not(moods, tmp_path):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(
-    st.sampled_from(["so ", " " * 20, "[SEP] ", "🙂, ", "x" * 20]), st.integers(0, 700), st.integers(0, 700)
-)
+@given(st.sampled_from(["so ", " " * 20, "[SEP] ", "🙂, ", "x" * 20]), st.integers(0, 700), st.integers(0, 700))
 def test_no_place_in_a_long_text_is_missed(moods, filler, before, after):
     assert scan(classifier(moods), f"{filler * before} idiot {filler * after}")
 

@@ -73,9 +73,7 @@ def test_most_labelled_names_and_places_are_found(entities, entity, wanted, acce
     recalled, precise = [], []
     for row in rows("pii.jsonl"):
         found = [(f.start, f.end) for f in scan(entities, row["text"]) if f.category == entity]
-        labelled = {
-            (s["start"], s["end"]): s["type"] for s in row["spans"] if s["type"] in (wanted, accepted)
-        }
+        labelled = {(s["start"], s["end"]): s["type"] for s in row["spans"] if s["type"] in (wanted, accepted)}
         recalled += [touches(span, found) for span, kind in labelled.items() if kind == wanted]
         precise += [touches(span, labelled) for span in found]
     recall, precision = sum(recalled) / len(recalled), sum(precise) / len(precise)

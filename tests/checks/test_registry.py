@@ -30,9 +30,7 @@ async def async_scan(self, text, stage, context):
 
 def python(*arguments, path, text=None):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(path), str(ROOT)])}
-    return subprocess.run(
-        [sys.executable, *arguments], env=environment, input=text, capture_output=True, text=True
-    )
+    return subprocess.run([sys.executable, *arguments], env=environment, input=text, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("name", registry._BUILT_IN)

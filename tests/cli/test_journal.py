@@ -23,9 +23,7 @@ def run(capsys):
 
 def test_it_prints_and_exports(store, store_url, run):
     assert run("--store", store_url) == ["No decisions match."]
-    rows = [row(sample="canary")] * 60 + [
-        row(agent="=x\x1b[2J", outcome="blocked", enforced=False, sample="canary")
-    ]
+    rows = [row(sample="canary")] * 60 + [row(agent="=x\x1b[2J", outcome="blocked", enforced=False, sample="canary")]
     events.append(store, "w", 1, rows)
 
     table = run("--store", store_url)
@@ -33,9 +31,7 @@ def test_it_prints_and_exports(store, store_url, run):
     assert r"=x\x1b[2J" in table[1] and "blocked (not enforced)" in table[1]
     exported = run("--store", store_url, "--format", "CSV")
     assert [line["agent"] for line in csv.DictReader(exported)] == ["'=x\x1b[2J"] + ["bot"] * 60
-    lines = run(
-        "--store", store_url, "--format", "jsonl", "--outcome", "redacted", "--days", "9" * 12, "--limit", "3"
-    )
+    lines = run("--store", store_url, "--format", "jsonl", "--outcome", "redacted", "--days", "9" * 12, "--limit", "3")
     assert [json.loads(line)["agent"] for line in lines] == ["bot"] * 3
     assert "canary" not in repr([table, exported, lines])
 

@@ -22,15 +22,11 @@ def started(store, **settings):
 
 def test_each_decision_is_a_row_and_a_count(store):
     requests = counted("requests_total", dialect="chat", outcome="redacted")
-    shadowed = counted(
-        "decisions_total", agent="bot", stage="input", check="url", outcome="redacted", enforced="false"
-    )
+    shadowed = counted("decisions_total", agent="bot", stage="input", check="url", outcome="redacted", enforced="false")
     with started(store) as journal:
         journal.record(report())
         journal.record(
-            report(
-                decision(score=0.5, detail="why", fingerprint="fp:1"), decision(check="url", enforced=False)
-            )
+            report(decision(score=0.5, detail="why", fingerprint="fp:1"), decision(check="url", enforced=False))
         )
         second, first = eventually(lambda: events.page(store))
     assert first[2:] == (

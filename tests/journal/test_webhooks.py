@@ -97,9 +97,7 @@ def test_it_is_sent_when_the_store_is_down(tmp_path):
 def test_a_hung_receiver_delays_no_other_and_its_queue_is_bounded(journal, monkeypatch):
     monkeypatch.setattr(webhooks, "MAX_WAITING", 20)
     monkeypatch.setattr(webhooks, "ATTEMPT_S", 300)
-    dropped, failed, delivered = (
-        counted("webhooks_total", result=r) for r in ("dropped", "failed", "delivered")
-    )
+    dropped, failed, delivered = (counted("webhooks_total", result=r) for r in ("dropped", "failed", "delivered"))
     with Receiver(*[None] * 99) as hung, Receiver() as healthy:
         for n in range(1, 26):
             journal.notify(notice(hung.url, healthy.url, key=str(n)))

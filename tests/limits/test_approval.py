@@ -36,9 +36,7 @@ async def held(store):
     return hold
 
 
-@pytest.mark.parametrize(
-    ("approved", "found"), [(True, []), (False, [("APPROVAL_REJECTED", "rejected by ops")])]
-)
+@pytest.mark.parametrize(("approved", "found"), [(True, []), (False, [("APPROVAL_REJECTED", "rejected by ops")])])
 def test_another_replica_decides_and_the_text_is_gone_at_once(store, store_url, approved, found):
     async def scenario(console):
         asked = ask()
@@ -125,9 +123,7 @@ def test_the_engine_waits_past_its_own_deadline_and_fail_open_lets_nothing_by(tm
     async def scenario():
         check = Approval(ApprovalSettings(timeout_s=0.3 if approved is None else 30))
         control = Control("ask", check, Stage.INPUT, Action.BLOCK)
-        trial = asyncio.ensure_future(
-            try_text([control], "hello", Stage.INPUT, keyring=KEYRING, timeout_ms=100)
-        )
+        trial = asyncio.ensure_future(try_text([control], "hello", Stage.INPUT, keyring=KEYRING, timeout_ms=100))
         if approved is not None:
             await asyncio.sleep(0.2)
             assert holds.decide(store, (await held(store)).id, approved)

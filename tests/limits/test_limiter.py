@@ -54,9 +54,7 @@ def test_each_root_is_stopped_once_and_before_any_other_limit(store):
     for _ in range(2):
         room.now += 5
         room.person(id="0")
-        sent = [
-            room.agent(str(room.now), id=f"{room.now}{n}", reply_to=f"{room.now}{n - 1}") for n in range(2)
-        ]
+        sent = [room.agent(str(room.now), id=f"{room.now}{n}", reply_to=f"{room.now}{n - 1}") for n in range(2)]
         sent += [room.agent(str(room.now), reply_to=f"{room.now}1") for _ in range(2)]
         assert list(map(stopped_by, sent)) == [None, None, "root_budget", "root_budget"]
     assert states(store) == [("stopped", "root_budget")] * 2
@@ -321,9 +319,7 @@ def test_monitor_only_counts_and_changes_nothing(store, limits, name):
     assert stopped_by(room.agent("x", reply_to="m")) == name
 
 
-@pytest.mark.parametrize(
-    ("fail_open", "monitor_only", "refused"), [(1, 0, False), (0, 0, True), (0, 1, False)]
-)
+@pytest.mark.parametrize(("fail_open", "monitor_only", "refused"), [(1, 0, False), (0, 0, True), (0, 1, False)])
 def test_fail_open_decides_when_the_store_is_down(tmp_path, fail_open, monitor_only, refused):
     (tmp_path / "file").touch()
     room = Room(Store(tmp_path / "file" / "store.db"))
@@ -347,10 +343,7 @@ def test_limits_resume_where_they_were_after_an_outage(postgres):
 def test_any_string_is_a_name_and_no_text_is_stored(store):
     room, odd = Room(store, root_messages=3), "\0\ud800" + "".join(map(chr, range(0x20000, 0x21000)))
     ids = {"id": odd, "reply_to": odd, "forwarded_from": odd, "flags": [odd]}
-    sent = [
-        room.limiter.admit(room.message(Caller(odd), "canary" + odd, odd, **ids), room.rules)
-        for _ in range(3)
-    ]
+    sent = [room.limiter.admit(room.message(Caller(odd), "canary" + odd, odd, **ids), room.rules) for _ in range(3)]
     assert list(map(stopped_by, sent)) == [None, None, "repetition"]
     assert "canary" not in dump(store) + repr(sent)
     (breaker,) = breakers.open_breakers(store, now=room.now)

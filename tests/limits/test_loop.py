@@ -71,9 +71,7 @@ def test_a_changing_result_is_progress():
     assert reason(calls) is None
 
 
-@pytest.mark.parametrize(
-    "tool", ["job_status", "PollQueue", "mcp__ci__wait_for_build", "sleep", "BashOutput"]
-)
+@pytest.mark.parametrize("tool", ["job_status", "PollQueue", "mcp__ci__wait_for_build", "sleep", "BashOutput"])
 def test_waiting_counts_only_toward_depth(tool):
     waits = [ToolCall(tool, '{"id":9}', "running")] * 6
     assert reason(waits) is None
@@ -132,9 +130,7 @@ def plainly_counted(calls, before_person, limits):
     return max(counts.values(), default=0)
 
 
-CALLS = st.builds(
-    ToolCall, st.sampled_from(["read", "wait"]), st.sampled_from(["1", "2", "3"]), st.sampled_from("ab")
-)
+CALLS = st.builds(ToolCall, st.sampled_from(["read", "wait"]), st.sampled_from(["1", "2", "3"]), st.sampled_from("ab"))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

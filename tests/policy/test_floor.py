@@ -64,9 +64,7 @@ def test_a_flagging_floor_does_not_make_the_built_in_set_mask_tool_arguments():
 
 
 def test_the_agent_keeps_the_parts_that_the_floor_leaves():
-    policy = compiled(
-        {"controls": [pii("block", ["PHONE"])], "floor": {"controls": [pii("flag", parts="prose")]}}
-    )
+    policy = compiled({"controls": [pii("block", ["PHONE"])], "floor": {"controls": [pii("flag", parts="prose")]}})
     floor, own = policy.default.controls[Traffic.MODEL]
     assert (floor.name, floor.parts, floor.action) == ("pii-input", {"prose"}, "block")
     assert (own.name, own.parts) == ("pii-input-2", {"reasoning", "tool_args"})
@@ -125,9 +123,7 @@ RULES = {
         max_repeats=SMALL,
         polling=st.lists(st.sampled_from(["*", "*status*", "job_*", *TOOLS]), max_size=2),
     ),
-    "limits": some(
-        burst=SMALL, daily_tokens=SMALL, cooldown_s=SMALL, repeat_window=SMALL, model_calls=st.booleans()
-    ),
+    "limits": some(burst=SMALL, daily_tokens=SMALL, cooldown_s=SMALL, repeat_window=SMALL, model_calls=st.booleans()),
     "retrieval": some(tags=st.lists(st.sampled_from(["doc", "ctx"]), max_size=2)),
 }
 OWN = some(**RULES, allow=st.just(["c"]), controls=control_lists(shadow=st.booleans(), enabled=st.booleans()))
@@ -174,9 +170,7 @@ def assert_no_weaker(agent, floor):
     outer=some(**RULES, controls=control_lists()),
 )
 def test_no_agent_is_weaker_than_the_floor(top, own, floor, outer):
-    policy = compiled(top | {"floor": floor, "agents": {"filed": own}}, floor=outer).with_saved(
-        {"saved": own}
-    )
+    policy = compiled(top | {"floor": floor, "agents": {"filed": own}}, floor=outer).with_saved({"saved": own})
     for agent in (
         policy.default,
         policy.agents["filed"],
@@ -190,11 +184,7 @@ def test_no_agent_is_weaker_than_the_floor(top, own, floor, outer):
 @pytest.mark.parametrize("key", AgentLimits.model_fields)
 def test_every_limit_has_a_ceiling(key):
     loose, tight = (
-        (1, 9)
-        if key in ("cooldown_s", "repeat_window")
-        else (False, True)
-        if key == "model_calls"
-        else (9, 1)
+        (1, 9) if key in ("cooldown_s", "repeat_window") else (False, True) if key == "model_calls" else (9, 1)
     )
     default = compiled({"controls": [], "limits": {key: loose}, "floor": {"limits": {key: tight}}}).default
     assert getattr(default.limits, key) == tight

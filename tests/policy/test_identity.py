@@ -77,9 +77,7 @@ def test_a_header_cannot_pass_for_a_keys_hash(policy):
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
-@given(
-    st.sampled_from(["", "x" * 127, "x" * 5000, "\x00", "\ud83d"]), st.text("ab\n", min_size=1, max_size=3)
-)
+@given(st.sampled_from(["", "x" * 127, "x" * 5000, "\x00", "\ud83d"]), st.text("ab\n", min_size=1, max_size=3))
 def test_client_values_are_short_printable_and_distinct(policy, start, end):
     def user(value):
         return policy.identify({"x-user": value}, {})[0].user

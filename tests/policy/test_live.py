@@ -117,9 +117,7 @@ def test_a_dropped_control_is_counted_and_logged(tmp_path, follow, caplog):
 
 
 @pytest.mark.parametrize("hangs", [False, True])
-def test_a_store_that_fails_holds_up_nothing_and_is_caught_up_with(
-    file, tmp_path, follow, monkeypatch, hangs
-):
+def test_a_store_that_fails_holds_up_nothing_and_is_caught_up_with(file, tmp_path, follow, monkeypatch, hangs):
     store = Store(str(tmp_path / "store.db"))
     policies.save(store, "old", {})
     running = follow(file, store)

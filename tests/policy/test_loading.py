@@ -163,9 +163,7 @@ def test_equal_checks_are_built_once_across_controls_agents_and_reloads():
     policy = compiled(
         {"controls": [SECRETS], "agents": {"a": {"controls": [spelled_out]}, "b": {"controls": [different]}}}
     )
-    assert (
-        first(policy.default) is first(policy.agents["a"]) is first(compiled({"controls": [SECRETS]}).default)
-    )
+    assert first(policy.default) is first(policy.agents["a"]) is first(compiled({"controls": [SECRETS]}).default)
     assert first(policy.default) is not first(policy.agents["b"])
 
 
@@ -179,10 +177,7 @@ def test_the_version_follows_the_content_alone():
         "print(compiled({'mode': 'monitor_only', 'timeout_ms': 300}).version)"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
-    assert (
-        subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip()
-        == version
-    )
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip() == version
 
 
 def test_what_is_shown_as_written_holds_nothing_of_the_floor():
@@ -198,17 +193,13 @@ def test_what_is_shown_as_written_holds_nothing_of_the_floor():
     )
     whole = policy.written("bot", inherited=True)
     assert (whole["fail_open"], whole["timeout_ms"], whole["controls"]) == (False, 2000, built_in_controls())
-    assert "canary" not in str(
-        [whole, policy.written(inherited=True), policy.floor_claims, policy.floor_keys]
-    )
+    assert "canary" not in str([whole, policy.written(inherited=True), policy.floor_claims, policy.floor_keys])
     assert policy.floor_claims == (("denylist", Stage.INPUT, Action.FLAG),)
     assert controls(policy.compile_agent("copy", whole)) == controls(policy.agents["bot"])
 
 
 def test_a_draft_is_compiled_under_the_top_level_and_the_floor():
-    policy = compiled(
-        {"timeout_ms": 300, "floor": {"controls": [SECRETS]}, "agents": {"a": {"keys": [key_hash("k")]}}}
-    )
+    policy = compiled({"timeout_ms": 300, "floor": {"controls": [SECRETS]}, "agents": {"a": {"keys": [key_hash("k")]}}})
     draft = policy.compile_agent("b", {"controls": [PII]})
     assert (draft.timeout_ms, [name for name, _, _ in controls(draft)]) == (
         300,
@@ -239,9 +230,7 @@ def test_what_no_longer_validates_in_a_saved_agent_is_dropped_alone():
         "settings": {"url": "http://127.0.0.1:1/", "secret_env": "UNSET"},
     }
     config = {"controls": [PII, SECRETS, unstartable], "timeout_ms": 5, "fail_open": False}
-    policy = compiled({}, checks_enabled=["secrets", "hook"]).with_saved(
-        {"bot": config, "other": {}, "odd": 3}
-    )
+    policy = compiled({}, checks_enabled=["secrets", "hook"]).with_saved({"bot": config, "other": {}, "odd": 3})
     bot = policy.agents["bot"]
     assert (controls(bot), bot.timeout_ms, bot.fail_open) == (
         [("secrets-output", "output", "block")],
@@ -259,9 +248,7 @@ def test_what_no_longer_validates_in_a_saved_agent_is_dropped_alone():
 
 
 def test_a_saved_agent_takes_no_other_agents_key():
-    policy = compiled(
-        {"identity": {"agent": {"header": "x-agent"}}, "agents": {"filed": {"keys": [key_hash("a")]}}}
-    )
+    policy = compiled({"identity": {"agent": {"header": "x-agent"}}, "agents": {"filed": {"keys": [key_hash("a")]}}})
     merged = policy.with_saved(
         {
             "thief": {"keys": [key_hash("a"), key_hash("b")]},

@@ -72,9 +72,7 @@ def test_a_key_twice_is_named(text):
 
 
 def test_anchors_and_merges():
-    policy = compiled(
-        "agents:\n  a: &base {timeout_ms: 300, fail_open: false}\n  b: {timeout_ms: 400, <<: *base}"
-    )
+    policy = compiled("agents:\n  a: &base {timeout_ms: 300, fail_open: false}\n  b: {timeout_ms: 400, <<: *base}")
     assert (policy.agents["b"].timeout_ms, policy.agents["b"].fail_open) == (400, False)
 
 

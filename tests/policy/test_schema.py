@@ -123,14 +123,8 @@ def places(node):
 
 
 VALUES = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats()
-    | st.sampled_from(["", "pii", "\ud83d", "\x00", "a.b"]),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["check", "x", "\ud83d"]), inner)
-    ),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "pii", "\ud83d", "\x00", "a.b"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["check", "x", "\ud83d"]), inner),
     max_leaves=4,
 )
 DOCUMENTS = [parse_policy(path.read_bytes()) for path in sorted(EXAMPLES.iterdir())]

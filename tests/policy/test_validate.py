@@ -84,8 +84,5 @@ def test_the_manuals_policies_compile(page):
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
-    names = [
-        field.validation_alias or f"GUARDRAILS_{name.upper()}"
-        for name, field in Settings.model_fields.items()
-    ]
+    names = [field.validation_alias or f"GUARDRAILS_{name.upper()}" for name, field in Settings.model_fields.items()]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -90,9 +90,7 @@ def test_the_default_store_is_private(tmp_path, monkeypatch):
     assert modes == {"extproc": 0o700, "store.db": 0o600, "store.db-wal": 0o600, "store.db-shm": 0o600}
 
 
-@pytest.mark.parametrize(
-    ("form", "name"), [("{}", "a b?%é#.db"), ("sqlite:///{}", "a.db"), (" {}\n", "a.db")]
-)
+@pytest.mark.parametrize(("form", "name"), [("{}", "a b?%é#.db"), ("sqlite:///{}", "a.db"), (" {}\n", "a.db")])
 def test_a_path_and_a_sqlite_url_name_the_same_file(tmp_path, form, name):
     with closing(Store(form.format(tmp_path / name))) as one, closing(Store(tmp_path / name)) as other:
         assert one.secret("key") == other.secret("key")

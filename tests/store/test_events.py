@@ -23,9 +23,7 @@ CHOICES = {
 FILTERS = st.builds(
     Filter,
     scope=st.none()
-    | st.builds(
-        Scope, st.sampled_from(["kim", "", None]), st.lists(st.sampled_from(["a", "b", ""]), unique=True)
-    ),
+    | st.builds(Scope, st.sampled_from(["kim", "", None]), st.lists(st.sampled_from(["a", "b", ""]), unique=True)),
     days=st.sampled_from([None, 1, 3, 365]),
     **{name: st.none() | st.sampled_from(values) for name, values in CHOICES.items()},
 )
@@ -58,9 +56,7 @@ def test_pages_and_summaries_agree_with_a_plain_filter(store):
     def check(where, offset):
         expected = [one for one in newest_first if matches(one, where)]
         ids = [one["request_id"] for one in expected]
-        assert [e.request_id for e in events.page(store, where, limit=7, offset=offset)] == ids[
-            offset : offset + 7
-        ]
+        assert [e.request_id for e in events.page(store, where, limit=7, offset=offset)] == ids[offset : offset + 7]
         assert [e.request_id for e in events.scan(store, where, step=40)] == ids
         summary = events.summary(store, where)
         assert +Counter(summary.totals) == Counter(events.TOTALS[one["outcome"]] for one in expected)
@@ -101,9 +97,7 @@ def test_a_filter_can_name_several_outcomes(store):
 def test_nothing_returns_the_sample(store):
     events.append(store, "w", 1, [row(sample="canary")])
     (event,) = events.page(store)
-    assert "canary" not in repr(
-        [event, *events.scan(store), events.find(store, event.id), events.summary(store)]
-    )
+    assert "canary" not in repr([event, *events.scan(store), events.find(store, event.id), events.summary(store)])
 
 
 def test_a_batch_sent_twice_is_written_once(store):
@@ -115,9 +109,7 @@ def test_a_batch_sent_twice_is_written_once(store):
 def test_racing_writers_keep_the_counts_exact(store):
     def write(writer):
         for batch in range(5):
-            events.append(
-                store, str(writer), batch, [row(agent=a) for a in random.Random(writer).sample("abcdef", 6)]
-            )
+            events.append(store, str(writer), batch, [row(agent=a) for a in random.Random(writer).sample("abcdef", 6)])
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))

@@ -7,9 +7,7 @@ from prometheus_client import REGISTRY
 
 from extproc.vocabulary import Action, Caller, Decision, Outcome, Report, Stage
 
-_DECISION = Decision(
-    Stage.INPUT, "pii", "pii-input", Action.REDACT, Outcome.REDACTED, True, ("EMAIL",), None, 1
-)
+_DECISION = Decision(Stage.INPUT, "pii", "pii-input", Action.REDACT, Outcome.REDACTED, True, ("EMAIL",), None, 1)
 _CALLER = Caller("bot", "kim", "room", "bot")
 
 

@@ -45,9 +45,7 @@ class Call:
     @property
     def text(self):
         """The text that was sent for a verdict."""
-        return (
-            self.body["text"] if self.is_hook else _ENVELOPE.search(self.body["messages"][-1]["content"])[2]
-        )
+        return self.body["text"] if self.is_hook else _ENVELOPE.search(self.body["messages"][-1]["content"])[2]
 
 
 def verdict(violation, confidence=0.95):

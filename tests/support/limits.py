@@ -36,9 +36,7 @@ class Room:
         self._texts = map("text {}".format, itertools.count())
 
     def message(self, caller, text=None, conversation="room", **fields):
-        return Message(
-            caller, next(self._texts) if text is None else text, conversation=conversation, **fields
-        )
+        return Message(caller, next(self._texts) if text is None else text, conversation=conversation, **fields)
 
     def agent(self, text=None, name="a", **fields):
         return self.limiter.admit(self.message(Caller(name, label=name), text, **fields), self.rules)

@@ -64,9 +64,7 @@ def distilbert(name, folder):
     from safetensors.numpy import load_file
 
     source = Path(snapshot_download(name, allow_patterns=["config.json", "vocab.txt", "model.safetensors"]))
-    weights = {
-        key.removeprefix("distilbert."): v for key, v in load_file(source / "model.safetensors").items()
-    }
+    weights = {key.removeprefix("distilbert."): v for key, v in load_file(source / "model.safetensors").items()}
     config = json.loads((source / "config.json").read_text())
     heads, width = config["n_heads"], config["dim"]
     op = _Graph()

@@ -57,9 +57,7 @@ class Postgres:
             "--no-locale",
             "-N",
         ]
-        subprocess.run(
-            [self._programs / "initdb", "-D", "data", *options], check=True, capture_output=True, **self._as
-        )
+        subprocess.run([self._programs / "initdb", "-D", "data", *options], check=True, capture_output=True, **self._as)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]

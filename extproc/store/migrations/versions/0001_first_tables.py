@@ -162,12 +162,8 @@ def upgrade() -> None:
         sa.Column("expires", sa.Double, nullable=False),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "guardrails_conversation_events_in_order", "guardrails_conversation_events", ["conversation", "id"]
-    )
-    op.create_index(
-        "ix_guardrails_conversation_events_expires", "guardrails_conversation_events", ["expires"]
-    )
+    op.create_index("guardrails_conversation_events_in_order", "guardrails_conversation_events", ["conversation", "id"])
+    op.create_index("ix_guardrails_conversation_events_expires", "guardrails_conversation_events", ["expires"])
     op.create_table(
         "guardrails_silences",
         sa.Column("member", sa.Text, primary_key=True),
