@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from extproc.dialects.document import Unreadable, loads
+from extproc.engine.lines import Lines
 from extproc.engine.rewrite import Edit
 
 _LOOKS_LIKE = re.compile(r'\s*(?:\{\s*"|\[\s*[{"\[])')
@@ -15,6 +16,8 @@ _BARE = re.compile(r'[^\s,:{}\[\]"]+')
 _NUMBER = re.compile(r"[-+.\deE]+")
 _LITERALS = ("true", "false", "null")
 _HEAD = 256
+_ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
+_LINE_REACH = 4096
 
 
 def escaped(text: str) -> str:
@@ -26,6 +29,14 @@ def unescaped(text: str) -> str:
         return str(json.loads(f'"{text}"', strict=False))
     except ValueError:
         return text
+
+
+def last_line(text: str, in_string: bool) -> str:
+    """Return the last line of a text, or of the JSON string in which it ends."""
+    if not in_string:
+        return text.rpartition("\n")[2]
+    ends = [token.end() for token in _ESCAPE_OR_QUOTE.finditer(text) if token[0] in ('"', "\\n")]
+    return unescaped(text[ends[-1] if ends else 0 :])
 
 
 def is_json(head: str, expected: bool) -> bool:
@@ -44,12 +55,15 @@ class JsonCursor:
         self._depth = 0
         self._in_string = False
 
-    def fit(self, edits: Iterable[Edit]) -> Iterator[Edit]:
+    def fit(self, edits: Iterable[Edit], as_they_are: Container[str] = ()) -> Iterator[Edit]:
         if self._active is None:
             self._active = is_json(self._read(0, _HEAD), self._expected)
         for edit in edits:
             self._advance(edit.start)
-            if self._active and not self._replaces_all(edit):
+            if isinstance(edit.text, Lines):
+                earlier = self._read(max(edit.start - _LINE_REACH, 0), edit.start)
+                edit = edit._replace(text=edit.text.placed(last_line(earlier, self._active and self._in_string)))
+            if self._active and edit.text not in as_they_are and not self._replaces_all(edit):
                 yield from self._fit(edit)
             else:
                 yield edit

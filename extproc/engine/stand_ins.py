@@ -8,6 +8,7 @@ from extproc.checks.base import Check, Finding, compile_pattern
 from extproc.dialects.segments import Kind
 from extproc.engine.control import Control
 from extproc.engine.folding import without_surrogates
+from extproc.engine.lines import Lines
 from extproc.engine.panel import STAND_IN, Hit
 from extproc.engine.rewrite import Edit, Rewrite
 from extproc.keyring import Keyring
@@ -50,10 +51,15 @@ class StandIns:
         self.typed: set[str] = set()
         #: Those that the client's own request held.
         self.held: set[str] = set()
+        #: For each form in which a value of several lines may have been restored, that value.
+        self.origins: dict[str, str] = {}
 
     def make(self, category: str, value: str) -> str:
         stand_in = self._keyring.stand_in(_NOT_IN_NAME.sub("", category.upper())[:48] or "VALUE", value)
         self.values[stand_in] = value
+        if isinstance(value, Lines):
+            self.origins.setdefault(value, value)
+            self.origins.setdefault(value.unquoted, value)
         return stand_in
 
     def restore(self, text: str, kind: Kind, before: Callable[[int], str] | None = None, skip: int = 0) -> Restoration:

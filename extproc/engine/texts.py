@@ -8,7 +8,8 @@ from extproc.dialects.segments import ANSWER, ECHO, Kind, Segment, within
 from extproc.engine.case import WITHHELD, Case, Span, open_case, unite, with_restored
 from extproc.engine.hearing import hear
 from extproc.engine.jobs import Steps
-from extproc.engine.json_text import JsonCursor, is_json, unescaped
+from extproc.engine.json_text import JsonCursor, is_json, last_line, unescaped
+from extproc.engine.lines import has_lines, lifted
 from extproc.engine.offsets import move_offsets
 from extproc.engine.panel import CLEAN, Panel
 from extproc.engine.plan import Moment
@@ -17,6 +18,7 @@ from extproc.engine.rewrite import Edit, Rewrite
 from extproc.vocabulary import Author, Part, Stage
 
 _QUOTED = within(ANSWER, ECHO)
+_LINE_REACH = 512
 #: What was changed, and how. A text that was withheld has no map.
 Changes = dict[Segment, Rewrite | None]
 
@@ -32,7 +34,15 @@ def value_of(case: Case, span: Span, review: Review) -> str:
     tool's result are part of the file that it read.
     """
     value = case.text[span.start : span.end]
-    return unescaped(value) if "\\" in value and is_escaped(case, review) else value
+    in_string = "\\" in value and is_escaped(case, review)
+    value = unescaped(value) if in_string else value
+    if not has_lines(value):
+        return value
+    line = last_line(case.text[max(span.start - _LINE_REACH, 0) : span.start], in_string)
+    value = lifted((line, value), (last_line(line, True), unescaped(value)))
+    return (
+        review.stand_ins.origins.get(value, value) if review.stand_ins and case.kind.author is Author.MODEL else value
+    )
 
 
 def is_escaped(case: Case, review: Review) -> bool:
@@ -49,7 +59,10 @@ def rewrite(case: Case, review: Review) -> Rewrite:
     text = case.text
     edits = with_restored(unite(case.spans, stand_in), case.restored)
     expected = expects_json(case.kind, review) or (case.segment is not None and case.segment.packed)
-    return Rewrite.of(text, JsonCursor(lambda start, end: text[start:end], expected).fit(edits))
+    # Nothing parses a file that was read, and quotes put around a number's stand-in would be written back.
+    is_file = not expected and case.kind.author is not Author.MODEL
+    as_they_are = review.stand_ins.values if review.stand_ins and is_file else ()
+    return Rewrite.of(text, JsonCursor(lambda start, end: text[start:end], expected).fit(edits, as_they_are))
 
 
 def is_plainly_clean(segment: Segment, panel: Panel, review: Review) -> bool:

@@ -1,4 +1,6 @@
+import itertools
 import json
+import re
 
 import pytest
 
@@ -131,3 +133,57 @@ def test_a_whole_answers_arguments_are_restored():
     call = {"id": "c", "type": "function", "function": {"name": "pay", "arguments": json.dumps({"card": CARD_IN})}}
     result = play({}, chat(CARD), chat_answer(tool_calls=[call]))
     assert CARD in result.client.body.decode() and CARD_IN not in result.client.body.decode()
+
+
+KEY_LINES = [PEM.split("\n")[0], *[PEM.split("\n")[1]] * 3, "AQAB==", PEM.split("\n")[2]]
+KEY_FILE = "".join(f"{line}\n" for line in KEY_LINES)
+ACCOUNT = json.dumps({"private_key": KEY_FILE}, indent=1)
+
+
+def laid_out(shape):
+    return "".join(shape.format(number, line) + "\n" for number, line in enumerate(KEY_LINES, 8))
+
+
+def less(margin):
+    return lambda seen: re.sub(f"(?m)^{margin}", "", seen)
+
+
+def unwrapped(seen):
+    return json.loads(seen)["output"]
+
+
+@pytest.mark.parametrize(
+    ("read", "rewrite"),
+    [
+        (laid_out("{:6}\t{}"), less(r" *\d+\t")),
+        (laid_out("{:6}→  {}"), less(r" *\d+→")),
+        (laid_out("{} | {}"), less(r"\d+ \| ")),
+        (laid_out("L{}: {}"), less(r"L\d+: ")),
+        (laid_out("deploy/my-key.pem:{}:  {}"), less(r"\S+:\d+:")),
+        (laid_out("+{1}"), less(r"\+")),
+        (laid_out("-{1}"), less("-")),
+        (laid_out("-{1}"), str),
+        (laid_out("# {1}"), str),
+        (laid_out("app_1 | {1}"), str),
+        (f'+KEY="{KEY_FILE}"', str),
+        (KEY_FILE, lambda seen: f"- the key: {seen}"),
+        (KEY_FILE, lambda seen: re.sub("(?m)^(?=.)", "+", seen)),
+        (json.dumps({"output": KEY_FILE}), unwrapped),
+        (json.dumps({"output": ACCOUNT}), unwrapped),
+        (json.dumps({"output": laid_out("{:6}\t{}")}), lambda seen: less(r" *\d+\t")(unwrapped(seen))),
+        (json.dumps({"output": ACCOUNT}), str),
+        (json.dumps({"source": KEY_FILE.splitlines(keepends=True)}, indent=1), str),
+        (f'{{"card": {CARD}}}', str),
+    ],
+    ids=itertools.count(),
+)
+def test_a_file_is_written_as_it_would_be_if_the_model_had_seen_the_value(read, rewrite):
+    history = [user("copy it"), *tool_turn("read", {}, read)]
+    seen = sent(play({}, chat(*history)))
+    assert not re.search(f"MIIE|AQAB|{CARD}", str(seen))
+    raw = {"content": rewrite(seen[-1]["content"])}
+    result = play({}, chat(*history), chat_stream(*call_deltas("write", *every(5, json.dumps(raw)))))
+    arguments = json.loads(streamed_arguments(result.client.body))
+    assert arguments == {"content": rewrite(read)}
+    following = sent(play({}, chat(*history, *tool_turn("write", arguments, "done", "c2"))))
+    assert following == [*seen, *tool_turn("write", raw, "done", "c2")]

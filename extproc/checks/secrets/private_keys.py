@@ -20,8 +20,10 @@ _SHORT = rf"{_BASE64}{{1,19}}(?={_BREAK}|\Z)|(?=[A-Za-z]?[a-z]{{0,17}}[A-Z0-9+/=
 _LINE = re.compile(
     rf"{_MARGIN}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{{1,80}}|{_BASE64}{{20,}}+)"
     rf"|[ \t]{{0,8}}{_BREAK}[ \t]{{0,40}}(?:{_SHORT})"
+    # A full line is the key's whatever stands before it, such as grep's file name or a log's prefix.
+    rf"|{_BREAK}[^\r\n]{{1,120}}?(?<![A-Za-z0-9+/]){_BASE64}{{60,}}+"
 )
-_END = re.compile(rf"(?s:(?P<rest>(?:(?!-----).){{0,160}}?))-----END {_LABEL}-----")
+_END = re.compile(rf"(?s:(?P<rest>(?:(?!-----).){{0,310}}?))-?-----END {_LABEL}-----")
 _STAND_ALONE_BODY = re.compile(r"\s*(?:[A-Za-z0-9+/=.]+\s*\n\s*)*[A-Za-z0-9+/=]{3}[A-Za-z0-9+/=.]*\s*")
 # More than the patterns above read past the last line of a key.
 _LOOKAHEAD = 400
