@@ -144,7 +144,8 @@ class Panel:
         """`examine`, remembered: clients resend the whole conversation with every turn."""
         if not self.reusable:
             return self.examine(text, context)
-        key = hash(text) ^ self.salt
+        # Python hashes a text's bytes, and "ab" has the same ones as "\u6261". Their lengths differ.
+        key = hash(text) ^ len(text) ^ self.salt
         verdict = VERDICTS.get(key)
         if verdict is None:
             verdict = self.examine(text, context)

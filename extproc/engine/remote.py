@@ -43,7 +43,7 @@ class Ask:
         check, context = self.control.check, self.context
         serial = _SERIALS.get(check) or _SERIALS.setdefault(check, _next_serial() + 1)
         scope = (context.caller, context.tool_name, context.author, context.part) if check.reads_context else ()
-        sources = hash(tuple(context.sources)) if check.whole_text else 0
+        sources = hash((*context.sources, *map(len, context.sources))) if check.whole_text else 0
         about = repr((serial, self.control.stage.value, context.model, scope, sources))
         return hashlib.blake2b(f"{about}\0{self.text}".encode("utf-8", "surrogatepass"), digest_size=16).digest()
 

@@ -63,7 +63,7 @@ def _open(found: Conversation, review: Review) -> Iterator[Case]:
         new = segment.turn > last_answer
         panel = panel_for(kind, segment.tool, as_new if new else as_history)
         has_regions = tagged and (kind is PERSON or kind is OPERATOR) and "<" in text
-        recalled = known.get(hash(text) ^ panel.salt) is CLEAN and not panel.remote
+        recalled = known.get(hash(text) ^ len(text) ^ panel.salt) is CLEAN and not panel.remote
         if not has_regions and (recalled or is_plainly_clean(segment, panel, review)):
             continue
         case = case_for(segment, review, new)

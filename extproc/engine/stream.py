@@ -199,7 +199,7 @@ class Stream:
         channels = [channel for group in groups for channel in self._groups.pop(group, ())]
         for channel in channels:
             channel.close()
-            self._closed[hash((channel.kind, channel.tool, channel.text()))] = channel
+            self._closed[hash((channel.kind, channel.tool, channel.length, channel.text()))] = channel
         return channels
 
     def _take_rest(self, waiting: _Waiting, reading: Reading, complete: list[Segment]) -> None:
@@ -207,7 +207,8 @@ class Stream:
         closed = self._close(list(self._groups) if reading.last else reading.closes)
         unseen = []
         for segment in complete:
-            channel = None if segment.packed else self._closed.get(hash((segment.kind, segment.tool, segment.text)))
+            repeat = hash((segment.kind, segment.tool, len(segment.text), segment.text))
+            channel = None if segment.packed else self._closed.get(repeat)
             if channel is None:
                 unseen.append(segment)
             else:

@@ -15,6 +15,7 @@ from tests.support.play import (
     control,
     play,
     policy,
+    runtime_for,
     tool_turn,
     user,
 )
@@ -160,3 +161,10 @@ def test_injection_lowers_trust_and_a_clients_own_headers_are_dropped():
         assert headers["x-guardrails-trust"] == "low"
         assert "INSTRUCTION_OVERRIDE" in headers["x-guardrails-flags"]
     assert not forged.keys() & play({}, chat("hi"), headers=forged).upstream.headers.keys()
+
+
+def test_a_text_does_not_get_the_verdict_of_another_with_the_same_bytes():
+    runtime, text = runtime_for(), f"ssn {SSN} "
+    twin = text.encode().decode("utf-16-le")
+    assert sent(play(runtime, chat(twin))) == [user(twin)]
+    assert SSN not in sent(play(runtime, chat(text)))[0]["content"]
