@@ -19,7 +19,7 @@ from extproc.vocabulary import Action, Caller, Outcome, Stage
 #: An agent has about 50 series. Those of further agents appear with their first event.
 MAX_AGENTS = 50
 
-_LIMITS = (*trips._KINDS, "fan_out")
+_LIMITS = (*trips.KINDS, "fan_out")
 _FIXED = (
     (metrics.REQUESTS, (DIALECT_NAMES, Outcome)),
     (metrics.VERDICT_CACHE, (("hit", "miss"),)),

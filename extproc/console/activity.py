@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field, create_model
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
 from extproc.checks import registry
 from extproc.console.access import Anyone
@@ -23,10 +23,22 @@ from extproc.vocabulary import Outcome, Stage
 router = APIRouter(tags=["journal"])
 
 MAX_DAYS = 365
+MAX_ROWS = 500
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _LINES_A_CHUNK = 500
 _CHECK_OF_SECTION = {"loop": looping.CHECK, "limits": trips.CHECK}
 
+
+def _up_to(most: int) -> AfterValidator:
+    """To ask for more than there can be is to ask for the most."""
+    return AfterValidator(lambda asked: min(asked, most))
+
+
+_Days = Annotated[int, Field(ge=1), _up_to(MAX_DAYS)]
+_DAYS = f"UTC days, ending today; up to {MAX_DAYS}."
+#: A form sends a filter that is not set as an empty value.
+_WORD = BeforeValidator(lambda word: word.lower() or None)
+_WORDS = BeforeValidator(lambda words: [word.lower() for word in words if word])
 
 _COLUMNS: dict[str, Any] = {name: (kind, ...) for name, kind in events.Event.__annotations__.items()}
 Decision = create_model(
@@ -74,9 +86,9 @@ async def _filter(
     agent_id: str | None = None,
     user: str | None = None,
     check: str | None = None,
-    stage: Stage | None = None,
-    outcome: Annotated[list[Outcome] | None, Query(description="Repeat it for more than one.")] = None,
-    days: Annotated[int | None, Query(ge=1, le=MAX_DAYS, description="UTC days, ending today.")] = None,
+    stage: Annotated[Stage | None, _WORD] = None,
+    outcome: Annotated[list[Outcome] | None, Query(description="Repeat it for more than one."), _WORDS] = None,
+    days: Annotated[_Days | None, Query(description=_DAYS), _WORD] = None,
 ) -> events.Filter:
     return events.Filter(
         who.scope,
@@ -105,7 +117,7 @@ def _without_floor_settings(rows: Iterable[events.Event], policy: Policy) -> Ite
 def list_decisions(
     here: Here,
     where: Where,
-    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    limit: Annotated[int, Query(ge=1, description=f"Up to {MAX_ROWS}."), _up_to(MAX_ROWS)] = 100,
     offset: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
 ) -> Events:
     """The rows that this token may read."""
@@ -135,7 +147,7 @@ def export_decisions(here: Here, where: Where, format: Literal["csv", "jsonl"] =
 
 @router.get("/summary")
 def summarize_decisions(
-    who: Anyone, here: Here, days: Annotated[int, Query(ge=1, le=MAX_DAYS)] = 30, agent_id: str | None = None
+    who: Anyone, here: Here, days: Annotated[_Days, Query(description=_DAYS)] = 30, agent_id: str | None = None
 ) -> Summary:
     """Counts of the rows that this token may read."""
     found = events.summary(here.store, events.Filter(who.scope, agent=agent_id or None, days=days))

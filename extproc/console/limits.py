@@ -54,8 +54,15 @@ class Budgets(BaseModel):
 
 
 class Reset(Body):
-    agent_id: Name = Field(validation_alias=AliasChoices("agent_id", "agent"))
-    conversation: str | None = Field(None, max_length=1000, description="Left out: every conversation.")
+    agent_id: Name | None = Field(
+        None, validation_alias=AliasChoices("agent_id", "agent"), description="Left out: each agent of this token's."
+    )
+    conversation: str | None = Field(
+        None,
+        max_length=1000,
+        validation_alias=AliasChoices("conversation", "conversation_id"),
+        description="Left out: every conversation.",
+    )
 
 
 class Closed(BaseModel):
@@ -94,9 +101,13 @@ def list_breakers(who: Owner, here: Here) -> Breakers:
 
 @router.post("/reset_guard")
 def reset_guard(who: Owner, here: Here, body: Reset) -> Closed:
-    """Close an agent's breaker. Its budgets stay as they are."""
-    who.require(body.agent_id)
-    return Closed(closed=breakers.reset_guard(here.store, body.agent_id, body.conversation))
+    """Close the breakers of an agent, of a conversation, or of an agent there. Budgets stay as they are."""
+    if body.agent_id is not None:
+        who.require(body.agent_id)
+        return Closed(closed=breakers.reset_guard(here.store, body.agent_id, body.conversation))
+    if body.conversation is None:
+        raise ApiError(400, "Name an `agent_id`, a `conversation` or both.")
+    return Closed(closed=breakers.reset_conversation(here.store, body.conversation, who.managed))
 
 
 @router.get("/budgets")

@@ -170,9 +170,13 @@ def save_agent(
     who: Owner, here: Here, name: str, document: Document, response: Response, if_match: IfMatch = None
 ) -> Config:
     """Replace an agent's whole policy, given as JSON or YAML. Only an admin can add an agent."""
-    _require_editable(here, who, name)
+    who.require(name)
     with validating():
         config = parse_policy(document)
+        if name in here.policy.current.file_agents:
+            # It can't be saved, but a mistake in it is the first thing to hear of.
+            here.policy.current.validate_agent(name, config)
+    _require_editable(here, who, name)
     return _save(here, who, name, config, if_match, response)
 
 

@@ -53,6 +53,15 @@ def reset_guard(store: Store, agent: str, conversation: str | None = None, *, no
     return sum(_reset(store, agent, key, now) for key in keys)
 
 
+def reset_conversation(store: Store, conversation: str, agents: Collection[str] | None = None) -> int:
+    """`reset_guard` for each of `agents` whose breaker has opened there."""
+    there = members.c.conversation.in_([conversation, conversation + MODEL_CALLS])
+    query = select(members.c.agent).where(there, members.c.reason != "", among(members.c.agent, agents))
+    with store.read() as connection:
+        stopped = set(connection.scalars(query))
+    return sum(reset_guard(store, agent, conversation) for agent in stopped)
+
+
 def _reset(store: Store, agent: str, key: str, now: float) -> bool:
     conversation = key.removesuffix(MODEL_CALLS)
     with store.write(agent_lock(agent), conversation_lock(conversation)) as connection:

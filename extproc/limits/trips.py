@@ -17,7 +17,7 @@ class _Kind(NamedTuple):
     opens_breaker: bool = False
 
 
-_KINDS = {
+KINDS = {
     "silence": _Kind(403, "silenced", Outcome.BLOCKED),
     "removed": _Kind(403, "message_removed", Outcome.BLOCKED),
     "root_budget": _Kind(429, "rate_limited", Outcome.HALTED),
@@ -39,7 +39,7 @@ class Trip(NamedTuple):
 
     @property
     def kind(self) -> _Kind:
-        return _KINDS[self.limit]
+        return KINDS[self.limit]
 
     def refusal(self) -> Refusal:
         when = "" if self.frees_in_s is None else f"; it frees in {round(self.frees_in_s, 3):.10g} s"

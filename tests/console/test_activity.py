@@ -56,11 +56,10 @@ def test_filters_pages_and_totals(port):
 @pytest.mark.parametrize(
     ("path", "name", "good", "bad"),
     [
-        ("events", "limit", 500, 501),
         ("events", "limit", 1, 0),
         ("events", "offset", 0, -1),
         ("events", "outcome", "halted", "CANARY"),
-        ("summary", "days", 365, 366),
+        ("summary", "days", 1, 0),
     ],
 )
 def test_a_parameter_past_its_limit_is_named(port, path, name, good, bad):
@@ -69,6 +68,20 @@ def test_a_parameter_past_its_limit_is_named(port, path, name, good, bad):
     assert reply.status_code == 400
     assert reply.json()["details"][0]["path"].startswith(name)
     assert "CANARY" not in reply.text
+
+
+def test_asking_for_too_much_gives_the_most(port):
+    port.record(*(report() for _ in range(501)))
+    assert len(seen(port.admin, limit=10**30, days=9999)) == 500
+    summary = port.admin.get("summary", params={"days": 366}).json()
+    assert summary["days"] == len(summary["series"]) == 365
+
+
+def test_an_empty_filter_is_none_and_letter_case_is_ignored(port):
+    port.record(report("bot", "kim"))
+    assert seen(port.admin, agent_id="", check="", outcome="", stage="", days="") == [("bot", "kim")]
+    assert seen(port.admin, outcome="Redacted") == [("bot", "kim")]
+    assert seen(port.admin, outcome="BLOCKED") == []
 
 
 def test_a_stored_sample_is_in_no_reply(make_port):

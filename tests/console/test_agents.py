@@ -43,6 +43,16 @@ def test_an_owner_sees_and_resets_only_their_own_breakers(port, ops):
     assert say(port, "ledger", "something new").refusal
 
 
+def test_a_conversation_is_reset_for_the_agents_that_the_token_manages(port, ops):
+    trip(port, "bot")
+    trip(port, "bot", conversation="elsewhere")
+    trip(port, "ledger")
+    assert ops.post("reset_guard", json={}).status_code == 400
+    assert ops.post("reset_guard", json={"conversation_id": "room"}).json() == {"closed": 1}
+    still_open = {(each["agent"], each["conversation"]) for each in port.admin.get("breakers").json()["breakers"]}
+    assert still_open == {("bot", "elsewhere"), ("ledger", "room")}
+
+
 def test_budgets_show_the_agents_own_limits_and_never_the_floors(make_port):
     port = make_port({**POLICY, "floor": {"limits": {"daily_messages": 17}}})
     say(port, "bot", "hello")

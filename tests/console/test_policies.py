@@ -64,6 +64,7 @@ def test_an_agent_in_the_file_is_read_only(make_port):
         port.admin.post("rollback/bot", json={"version": 1}),
     ]
     assert [reply.status_code for reply in changes] == [409, 409, 409]
+    assert port.admin.put("agents/bot", json={"timeout_ms": 1}).status_code == 400
 
 
 @pytest.mark.parametrize(
