@@ -1,8 +1,11 @@
 """From what the operator wrote after `--store` to an engine on which nothing waits for ever."""
 
+import logging
 import os
 import re
 import sqlite3
+import stat
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,8 @@ from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from extproc.store.errors import StoreError
+
+log = logging.getLogger(__name__)
 
 WAIT_S = 5
 STATEMENT_TIMEOUT_S = 15
@@ -31,8 +36,27 @@ _POOL: dict[str, Any] = {"pool_size": 8, "max_overflow": 8, "pool_timeout": WAIT
 
 
 def default_path() -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    return Path(state).expanduser() / "extproc" / "store.db"
+    """In the user's state folder. One who can't have that, as in many containers, gets a temporary folder."""
+    chosen = os.environ.get("XDG_STATE_HOME")
+    path = Path(os.path.expanduser(chosen or "~/.local/state"), "extproc", "store.db")
+    if chosen or os.path.exists(path) or (path.is_absolute() and _can_be_made(path)):
+        return path
+    folder = Path(tempfile.gettempdir(), f"extproc-state-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # Anyone can make a folder of this name first, and the store holds the admin token.
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700 | (found.st_mode & stat.S_ISGID):
+        raise StoreError(f"There is no writable home folder, and {folder} is not private. Name a store with --store.")
+    log.warning("There is no writable home folder, so the store is in %s. Name a lasting one with --store.", folder)
+    return folder / path.name
+
+
+def _can_be_made(path: Path) -> bool:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(path.parent, os.W_OK)
 
 
 def parse(written: str | os.PathLike[str] | None) -> URL:
@@ -77,7 +101,7 @@ def open_engine(url: URL) -> Engine:
 def _file(path: str) -> URL:
     if path == ":memory:":
         raise StoreError(f"Workers can't share a store in memory. {_FORMS}")
-    file = Path(path).expanduser().absolute()
+    file = Path(os.path.expanduser(path)).absolute()
     if os.path.isdir(file):
         raise StoreError(f"The store {file} is a folder. Name a file, such as {file / 'store.db'}.")
     return URL.create("sqlite", database=str(file))

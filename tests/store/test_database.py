@@ -1,7 +1,9 @@
 import logging
+import os
 import stat
 import subprocess
 import sys
+import tempfile
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -88,6 +90,20 @@ def test_the_default_store_is_private(tmp_path, monkeypatch):
         store.secret("key")
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert modes == {"extproc": 0o700, "store.db": 0o600, "store.db-wal": 0o600, "store.db-shm": 0o600}
+
+
+def test_a_user_without_a_home_gets_a_private_temporary_store(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.delenv("XDG_STATE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path / "file"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with closing(Store()) as store:
+        store.secret("key")
+    folder = tmp_path / f"extproc-state-{os.getuid()}"
+    assert (folder / "store.db").exists() and str(folder) in caplog.text
+    folder.chmod(0o755)
+    with pytest.raises(StoreError, match="is not private"):
+        Store()
 
 
 @pytest.mark.parametrize(("form", "name"), [("{}", "a b?%é#.db"), ("sqlite:///{}", "a.db"), (" {}\n", "a.db")])
