@@ -1,5 +1,6 @@
 """The current policy, following the file and the agents saved in the store."""
 
+import json
 import logging
 import os
 import threading
@@ -25,8 +26,10 @@ Content = bytes | tuple[Problem, ...]
 POLL_S = 0.4
 #: How long the start, and a reload that was asked for, wait for the store.
 STORE_WAIT_S = 3.0
-#: Names a private copy of the last good file. A worker that is replaced after a bad reload starts from it.
+#: Names private copies of the last good file and of the saved agents. A worker that is replaced after a bad reload,
+#: or while the store is down, starts from them.
 LAST_GOOD_VARIABLE = "EXTPROC_LAST_GOOD_POLICY"
+_SAVED = ".saved"
 
 
 class LivePolicy:
@@ -40,16 +43,17 @@ class LivePolicy:
         self._swapping = threading.Lock()
         self._reading_store = threading.Lock()
         self._stopped = threading.Event()
-        self._saved: dict[str, Any] = {}
         self._revision: int | None = None
         self._store_failing = False
         #: Why the file's latest content is not in force, while it is not.
         self.error: PolicyError | None = None
         self._copy = os.environ.get(LAST_GOOD_VARIABLE, "")
+        saved_copy = Path(self._copy + _SAVED)
+        self._saved: dict[str, Any] = json.loads(saved_copy.read_bytes()) if self._copy and saved_copy.exists() else {}
         self._loaded = self._seen = self._read()
         #: The content that is in force.
         self._good = read_file(self._copy) if os.path.exists(self._copy) else self._loaded
-        self.current = self._compile(self._good)
+        self.current = self._compile(self._good).with_saved(self._saved)
         self._publish(self.current)
         if self._good == self._loaded:
             self._keep(self._good)
@@ -115,11 +119,15 @@ class LivePolicy:
 
     def _keep(self, content: Content) -> None:
         self._good = content
-        if self._copy and isinstance(content, bytes):
+        if isinstance(content, bytes):
+            self._write_copy(content)
+
+    def _write_copy(self, content: bytes, suffix: str = "") -> None:
+        if self._copy:
             draft = Path(f"{self._copy}.{os.getpid()}")
             try:
                 draft.write_bytes(content)
-                draft.replace(self._copy)
+                draft.replace(self._copy + suffix)
             except OSError as error:
                 log.warning("no copy of the policy could be kept for new workers: %s", error.strerror)
 
@@ -142,6 +150,7 @@ class LivePolicy:
                 with self._swapping:
                     self._publish(self.current.with_saved(saved))
                     self._saved, self._revision = saved, revision
+                    self._write_copy(json.dumps(saved).encode(), _SAVED)
             self._store_failing = False
         except Exception as error:
             if not self._store_failing:

@@ -33,6 +33,8 @@ _SLIPS = [
     (re.compile(r"^```"), "remove the Markdown fence"),
     (re.compile(r"^\s*(//|/\*)"), "a comment begins with #"),
 ]
+#: Stands for a plain `<<`. In quotes it is a key like any other.
+_MERGE = object()
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _CORE_TAGS = {
     None,
@@ -168,14 +170,15 @@ class _Builder:
             yield event
 
     def _mapping(self, location: Location) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
+        mapping: dict[Any, Any] = {}
         for event in self._children():
             if not isinstance(event, events.ScalarEvent):
                 raise self._error(event, location, "a key must be text")
-            if event.value in mapping:
+            key = _MERGE if event.value == "<<" and not (event.style or event.tag) else event.value
+            if key in mapping:
                 raise self._error(event, (*location, event.value), "this key is written twice")
-            mapping[event.value] = self._node(next(self._events), (*location, event.value))
-        bases = mapping.pop("<<", [])
+            mapping[key] = self._node(next(self._events), (*location, event.value))
+        bases = mapping.pop(_MERGE, [])
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, dict):
                 raise self._error(event, (*location, "<<"), "only a mapping can be merged")

@@ -76,6 +76,11 @@ def test_anchors_and_merges():
     assert (policy.agents["b"].timeout_ms, policy.agents["b"].fail_open) == (400, False)
 
 
+@pytest.mark.parametrize("key", ["'<<'", '"<<"', "!!str <<"])
+def test_only_a_plain_key_merges(key):
+    assert read_document(f"{key}: {{a: 1}}\n<<: {{b: 2}}", "") == {"<<": {"a": 1}, "b": 2}
+
+
 def alias_bomb(template):
     lines = [f"k{level}: &k{level} " + template.replace("@", f"*k{level - 1}") for level in range(1, 25)]
     return "\n".join(["k0: &k0 {x: y}", *lines])
