@@ -12,17 +12,16 @@ from extproc.engine.jobs import Steps, off_the_loop
 from extproc.engine.review import Block
 from extproc.engine.stream import Stream
 from extproc.exchange.commands import SendBody, SendHeaders, SendTrailers, Side
-from extproc.exchange.encoding import Inflater, inflater_for
+from extproc.exchange.intake import Intake, Stalled
 from extproc.exchange.scene import Scene
 from extproc.vocabulary import Refusal, Retraction, Stage
 
 RETRACT_TRAILER = "x-guardrails-retract"
 _LARGE_BODY = 1 << 19
 _KEEP_ALIVE_TICKS = 4
-
-
-class Overloaded(Unreadable):
-    """The worker holds as many bytes as it may."""
+#: Without this, a client that stops half-way would hold its share of the buffer until Envoy's idle timeout.
+_STALLED_TICKS = 120
+_DESCRIBE_THE_BYTES = ("content-encoding", "content-md5", "content-digest", "digest", "etag", "x-amz-crc32")
 
 
 def _ignore(data: bytes) -> None:
@@ -42,15 +41,10 @@ class Leg:
     ended = False
     #: All of the body has left.
     finished = False
-    _inflater: Inflater | None = None
     _has_trailers = False
     _headers_sent = False
     #: No control can change this stream, so its bytes leave as they come.
     _watching = False
-    _received = 0
-    #: After inflating.
-    _size = 0
-    _charged = 0
     _quiet_ticks = 0
     _idle = False
 
@@ -59,9 +53,8 @@ class Leg:
         self.headers = headers
         self.changes: dict[str, str | None] = {}
         self.receive: Callable[[bytes], None] = _ignore
-        self._limit = scene.runtime.settings.max_body_bytes
-        self._raw: list[bytes] = []
-        self._plain = self._raw
+        self._intake = Intake(scene.runtime)
+        self._limit = self._intake.limit
 
     # What each direction decides for itself.
 
@@ -100,9 +93,14 @@ class Leg:
     def tick(self) -> None:
         """Half a second has passed."""
         stream = self.stream
-        if stream is None or self.finished:
+        if self.finished:
             return
-        self._charge(stream.held_bytes + (kept := stream.kept()))
+        if stream is None:
+            self._quiet_ticks += 1
+            if self._quiet_ticks == _STALLED_TICKS and self.side is Side.REQUEST and self._is_collecting():
+                self.give_up(Stalled(f"no more of the body came for {_STALLED_TICKS // 2} s"))
+            return
+        self._intake.charge(stream.held_bytes + (kept := stream.kept()))
         if kept > self._limit:
             self.give_up(TooLarge())
         elif stream.held_bytes and not self._watching:
@@ -114,10 +112,13 @@ class Leg:
             if self._quiet_ticks >= _KEEP_ALIVE_TICKS and self._headers_sent:
                 self._send(stream.framer.keep_alive)
 
+    def _is_collecting(self) -> bool:
+        return not self.ended and not self._headers_sent
+
     def close(self) -> None:
-        self._charge(0)
+        self._intake.charge(0)
+        self._intake.drop()
         self.receive = _ignore
-        self._raw = self._plain = []
         if self.stream is not None:
             self.stream.abandon()
             metrics.HOLD_BACK.observe(0 if self._watching else self.stream.most_held_chars)
@@ -125,14 +126,12 @@ class Leg:
 
     # Choosing a state.
 
-    def pass_through(self) -> None:
+    def pass_through(self, unsent: bytes = b"") -> None:
         """Send on what is held, and all that follows, unread."""
-        held = b"".join(self._raw)
-        self._raw = self._plain = []
         self.stream = None
         self.receive = self._pass
         self.send_headers()
-        self._pass(held)
+        self._pass(self._intake.take() + unsent)
 
     def end_without_body(self) -> None:
         self.ended = self.finished = True
@@ -142,7 +141,7 @@ class Leg:
     def collect(self) -> None:
         self.receive = self._collect
         try:
-            self._prepare_to_inflate()
+            self._intake.expect(self.headers.get("content-encoding"))
             length = self.headers.get("content-length", "")
             if length.isdecimal() and int(length) > self._limit:
                 raise TooLarge
@@ -151,7 +150,7 @@ class Leg:
 
     def guard_stream(self, framer: Framer, can_change: bool) -> None:
         try:
-            self._prepare_to_inflate()
+            self._intake.expect(self.headers.get("content-encoding"))
         except Unreadable as error:
             self.give_up(error)
             return
@@ -164,19 +163,12 @@ class Leg:
             self.send_headers()
 
     def restart_as_stream(self, framer: Framer, can_change: bool) -> None:
-        held = b"".join(self._raw)
-        self._raw = self._plain = []
-        self._charge(0)
+        held = self._intake.take()
+        self._intake.charge(0)
         self.guard_stream(framer, can_change)
         self.receive(held)
 
-    def _prepare_to_inflate(self) -> None:
-        if "content-encoding" in self.headers:
-            self._inflater = inflater_for(self.headers["content-encoding"])
-            if self._inflater is not None:
-                self._plain = []
-
-    def give_up(self, error: TooLarge | Unreadable) -> None:
+    def give_up(self, error: TooLarge | Unreadable, unsent: bytes = b"") -> None:
         scene = self.scene
         why = f"over the limit of {self._limit} bytes" if isinstance(error, TooLarge) else str(error)
         scene.note_unread(self.stage, why)
@@ -187,63 +179,55 @@ class Leg:
             scene.refuse(refusal)
             self.close()
         else:
-            self.pass_through()
+            self.pass_through(unsent)
 
     # The states.
 
     def _pass(self, data: bytes) -> None:
-        if self._charged and not self.ended:
-            self._charge(0)
+        if self._intake.charged and not self.ended:
+            self._intake.charge(0)
         self._send(data, self.ended)
 
-    def _keep(self, data: bytes) -> None:
-        self._raw.append(data)
-        self._charge(self._charged + len(data))
-        self._received += len(data)
-        if self._received > self._limit:
-            raise TooLarge
-        runtime = self.scene.runtime
-        # Its own bytes don't count, so that one body always gets through.
-        if self.side is Side.REQUEST and runtime.buffered_bytes - self._charged > runtime.settings.max_buffered_bytes:
-            raise Overloaded("too many bytes are buffered")
+    def _keep(self, data: bytes) -> bytes:
+        self._quiet_ticks = 0
+        data = self._intake.add(data)
+        if self.side is Side.REQUEST:
+            self._intake.require_room()
+        return data
 
     def _collect(self, data: bytes) -> None:
-        before = self._size
+        intake = self._intake
+        is_beginning = intake.size < 16
         self._keep(data)
-        if self._inflater is not None:
-            self._plain.append(data := self._inflater.feed(data, self._limit - before))
-            self._charge(self._charged + len(data))
-        self._size += len(data)
-        if before < 16 and (framer := self.framer_for(b"".join(self._plain)[:32])):
+        if is_beginning and (framer := self.framer_for(intake.plain()[:32])):
             self.restart_as_stream(framer, self.can_change())
         elif self.ended:
-            if self._inflater is not None and any(self._raw):
-                self._inflater.finish()
+            if intake.inflater is not None and intake.is_compressed:
+                intake.inflater.finish()
             self.receive = _ignore
             steps = self._finish_whole()
-            self.scene.jobs.start(self._uncharging(off_the_loop(steps) if self._size > _LARGE_BODY else steps))
+            self.scene.jobs.start(self._uncharging(off_the_loop(steps) if intake.size > _LARGE_BODY else steps))
 
     def _uncharging(self, steps: Steps[None]) -> Steps[None]:
         yield from steps
-        self._charge(0)
+        self._intake.charge(0)
 
     def can_change(self) -> bool:
         return True
 
     def _finish_whole(self) -> Steps[None]:
         started = time.perf_counter()
-        self._plain[:] = [b"".join(self._plain)]
         try:
-            yield from self.guard_whole(self._plain[0])
+            yield from self.guard_whole(self._intake.plain())
         except (TooLarge, Unreadable) as error:
             self.give_up(error)
         self.scene.runtime.latencies.append((self.side, time.perf_counter() - started))
 
     def send_whole(self, changed: bytes | None) -> None:
         """Send the collected body: as it came, unless it has `changed`."""
-        body = b"".join(self._raw) if changed is None else changed
-        self._raw = self._plain = []
+        body = self._intake.take() if changed is None else changed
         if changed is not None:
+            self._intake.drop()
             self.changes |= {name: None for name in _DESCRIBE_THE_BYTES if name in self.headers}
         # Some upstreams refuse a chunked request. Trailers need one.
         if self._has_trailers:
@@ -254,7 +238,8 @@ class Leg:
         self._send(body, True)
 
     def _feed(self, stream: Stream, data: bytes) -> None:
-        stream.feed(self._inflater.feed(data, self._limit) if self._inflater else data)
+        inflater = self._intake.inflater
+        stream.feed(inflater.feed(data, self._limit) if inflater else data)
         if stream.held_bytes > self._limit:
             raise TooLarge
         if self.ended:
@@ -266,8 +251,7 @@ class Leg:
             self._feed(self.stream, data)
             self.stream.output()
         except (TooLarge, Unreadable) as error:
-            self._raw = [data]
-            self.give_up(error)
+            self.give_up(error, data)
         else:
             self._pass(data)
 
@@ -316,10 +300,3 @@ class Leg:
                 commands.append(SendTrailers(self.side, {RETRACT_TRAILER: self.scene.retracted_by} if marked else {}))
             self.finished = True
             self.on_finished()
-
-    def _charge(self, held: int) -> None:
-        self.scene.runtime.buffered_bytes += held - self._charged
-        self._charged = held
-
-
-_DESCRIBE_THE_BYTES = ("content-encoding", "content-md5", "content-digest", "digest", "etag", "x-amz-crc32")

@@ -9,7 +9,8 @@ from extproc.engine.jobs import Steps
 from extproc.engine.request import guard_request
 from extproc.exchange import admission
 from extproc.exchange.commands import Side
-from extproc.exchange.leg import Leg, Overloaded
+from extproc.exchange.intake import Overloaded, Stalled
+from extproc.exchange.leg import Leg
 from extproc.exchange.looping import guard_loop
 from extproc.exchange.payload import Payload, is_textual, media_type, open_any, open_json
 from extproc.vocabulary import Refusal, Stage, Traffic
@@ -66,9 +67,11 @@ class RequestLeg(Leg):
             return None
         if isinstance(error, Overloaded):
             return Refusal(503, "overloaded", "the guardrail is at its memory limit", retry_after_s=1)
+        if isinstance(error, Stalled):
+            return Refusal(408, "request_timeout", str(error), retry_after_s=1)
         if isinstance(error, TooLarge):
             return Refusal(413, "request_too_large", f"the request is over the limit of {self._limit} bytes")
-        if scene.known or (self._inflater is not None and self._raw):
+        if scene.known or self._intake.is_compressed:
             return Refusal(400, "unreadable_request", f"the request can't be read: {error}")
         if scene.agent.fail_open:
             return None

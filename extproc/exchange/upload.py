@@ -10,7 +10,6 @@ from extproc.engine.jobs import Steps
 from extproc.engine.review import Block
 from extproc.engine.stream import Stream
 from extproc.exchange import admission
-from extproc.exchange.encoding import inflater_for
 from extproc.exchange.payload import media_type
 from extproc.exchange.request import RequestLeg
 from extproc.exchange.scene import Scene
@@ -43,15 +42,19 @@ class UploadLeg(RequestLeg):
     def collect(self) -> None:
         self.receive = self._await_first_line
         try:
-            self._probe_inflater = inflater_for(self.headers.get("content-encoding", ""))
+            self._intake.expect(self.headers.get("content-encoding"))
         except Unreadable as error:
             self.give_up(error)
 
+    def _is_collecting(self) -> bool:
+        # An agent may open a message, and then think for minutes.
+        return self._first is None and super()._is_collecting()
+
     def _await_first_line(self, data: bytes) -> None:
-        self._keep(data)
+        data = self._keep(data)
         if self._first is not None:
             return
-        frames = self._probe.feed(self._probe_inflater.feed(data, self._limit) if self._probe_inflater else data)
+        frames = self._probe.feed(data)
         frames += self._probe.finish() if self.ended else []
         self._first = next((frame for frame in frames if frame.value), None)
         if self._first is not None and type(self._first.value[0]) is dict:
@@ -71,6 +74,9 @@ class UploadLeg(RequestLeg):
             if self._admission.refusal:
                 scene.refuse(self._admission.refusal)
                 return
+        if self._headers_sent:
+            # Meanwhile the rest proved unreadable, and has been let through.
+            return
         if scene.left_alone:
             self.pass_through()
             return

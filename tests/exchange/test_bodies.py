@@ -8,6 +8,8 @@ import brotli
 import pytest
 import zstandard
 
+from extproc.exchange.commands import SendBody
+from extproc.exchange.exchange import Exchange
 from tests.support.play import (
     AWS_KEY,
     CHAT,
@@ -179,3 +181,19 @@ def test_a_signed_request_is_refused_rather_than_broken():
     signed = {"authorization": "AWS4-HMAC-SHA256 Credential=x/y", "accept-encoding": "gzip"}
     assert b"SigV4" in play(MASK, PROMPT, headers=signed).refusal.body
     assert play(MASK, chat("hi"), headers=signed).upstream.headers["accept-encoding"] == "gzip"
+
+
+@pytest.mark.parametrize("mode", ["scan_all", "monitor_only"])
+def test_a_request_that_stalls_for_a_minute_gives_up_its_buffer(mode):
+    runtime = runtime_for(MASK | {"mode": mode})
+    exchange = Exchange(runtime, {":method": "POST", ":path": CHAT}, {})
+    exchange.begin_request(False)
+    for piece in (PROMPT[:9], PROMPT[9:20]):
+        exchange.request.body(piece, False)
+        for _ in range(119):
+            exchange.tick()
+    assert (runtime.buffered_bytes, list(exchange.commands)) == (20, [])
+    exchange.tick()
+    last = exchange.commands[-1]
+    assert last.status == 408 if mode == "scan_all" else last == SendBody(0, PROMPT[:20], False)
+    assert runtime.buffered_bytes == 0
