@@ -115,5 +115,5 @@ class JsonCursor:
             return f'"{new}"'
         # The rest of the token may have been sent already, so a number must stay one.
         if _NUMBER.fullmatch(old):
-            return "1" if after.isdigit() else "0"
+            return re.sub(r"\d+", "1" if after.isdigit() else "0", old)
         return old if any(old in literal for literal in _LITERALS) else new
