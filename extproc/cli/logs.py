@@ -20,6 +20,7 @@ LEVELS = ("debug", "info", "warning", "error", "critical")
 _OURS = ("extproc", "__main__")
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
 _FRAMES = 8
+_RESET = "ExecuteBatchError"
 
 
 def _nameless(value: Any) -> Any:
@@ -61,6 +62,14 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(line, default=lambda value: str(_nameless(value)))
 
 
+def _is_worth_writing(record: logging.LogRecord) -> bool:
+    if record.name.partition(".")[0] in _OURS:
+        return True
+    # Envoy may reset a stream that it has done with, as after a refusal, before gRPC has sent its status.
+    is_late_status = record.name.startswith("grpc") and type(record.exc_info and record.exc_info[1]).__name__ == _RESET
+    return record.levelno >= logging.WARNING and not is_late_status
+
+
 def _log_uncaught(kind: type[BaseException], error: BaseException | None, at: TracebackType | None) -> None:
     logging.getLogger("extproc").critical("uncaught exception", exc_info=(kind, error, at))  # type: ignore[arg-type]
 
@@ -75,7 +84,7 @@ def configure_logging() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonFormatter())
     # On the handler too, since a library may lower its own logger's level.
-    handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.partition(".")[0] in _OURS)
+    handler.addFilter(_is_worth_writing)
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.WARNING), force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(threshold)

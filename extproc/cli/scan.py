@@ -91,7 +91,8 @@ class _Scanner:
         try:
             row = json.loads(line)
         except (ValueError, RecursionError):
-            raise CommandError(f"{self._name}, line {number}: not valid JSON; each line is one object") from None
+            cause = "its lines end in CR alone; save it with LF" if "\r" in line.strip() else "each line is one object"
+            raise CommandError(f"{self._name}, line {number}: not valid JSON; {cause}") from None
         if not isinstance(row, dict) or not isinstance(row.get("text"), str):
             raise CommandError(f'{self._name}, line {number}: expected an object with a string "text"')
         return str(row["text"])

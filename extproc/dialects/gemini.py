@@ -183,7 +183,8 @@ class Gemini(Dialect):
             found.points(span, "startIndex", "endIndex", target, in_bytes=True, quote="text")
             found.points(span, "start_index", "end_index", target, in_bytes=True, quote="text")
         if group is not None and either(candidate, "finishReason"):
-            found.closes = [*found.closes, group, (group, "call")]
+            # Some models and gateways give a reason with every chunk, so only the body's end ends the text.
+            found.closes = [*found.closes, (group, "call")]
             found.ending = True
 
     def _read_call(self, part: dict[str, Any], call: dict[str, Any], group: str, found: Reading) -> None:

@@ -69,10 +69,10 @@ def mould_of(frame: Frame, reading: Reading) -> Mould | None:
     segment, raw = reading.segments[0], frame.raw
     if frame.ambiguous or not frame.is_json or type(segment.key) is not str:
         return None
-    before, key, after = raw.partition(dumps(segment.key))
+    before, key, after = raw.partition(dumps(segment.key) + b":")
     gap = after[: after.find(b'"') + 1]
     match = _TEXT_AND_REST.fullmatch(after, len(gap))
-    if match is None or gap not in (b':"', b': "') or key in after or b"\\" in before + match[2]:
+    if match is None or gap not in (b'"', b' "') or key in after or b"\\" in before + match[2]:
         return None
     rest = match[2]
     for pattern, characters in _PADDINGS:

@@ -1,6 +1,5 @@
 """Guard a prompt under the history rule: all of it is masked, the same each turn; only what is new counts."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ahocorasick_rs import AhoCorasick, MatchKind
@@ -15,6 +14,7 @@ from extproc.engine.json_text import escaped
 from extproc.engine.panel import CLEAN, VERDICTS
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
+from extproc.engine.tags import documents
 from extproc.engine.texts import Changes, apply, case_for, is_escaped, is_plainly_clean, value_of
 from extproc.vocabulary import Author, Stage
 
@@ -75,24 +75,11 @@ def _open(found: Conversation, review: Review) -> Iterator[Case]:
             yield from regions
 
 
-def _documents(text: str, tags: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-    """Yield each stretch of text inside retrieval tags. A tag that is never closed runs to the end."""
-    depth = start = 0
-    for tag in tags.finditer(text):
-        if depth and text[start : tag.start()].strip():
-            yield start, tag.start()
-        if not tag[0].endswith("/>"):
-            depth = max(depth - 1, 0) if tag[1] else depth + 1
-        start = tag.end()
-    if depth and text[start:].strip():
-        yield start, len(text)
-
-
 def _regions(prompt: Case, review: Review) -> Iterator[Case]:
     assert review.plan.tags is not None
     panel = review.plan.panel(DOCUMENT, None, Moment.NEW if prompt.new else Moment.HISTORY)
     hidden: list[Span] = []
-    for start, end in _documents(prompt.text, review.plan.tags):
+    for start, end in documents(prompt.text, review.plan.tags):
         region = open_case(prompt.text[start:end], DOCUMENT, None, panel, review)
         region.parent, region.offset, region.new = prompt, start, prompt.new
         hidden += [span.shifted(start) for span in spans_of(region.hits)]
@@ -110,7 +97,7 @@ def _sources(found: Conversation, changes: Changes, review: Review) -> list[str]
         if segment.kind.withholdable:
             sources.append(text)
         elif review.plan.tags is not None and segment.kind.author is not Author.MODEL:
-            sources += [text[start:end] for start, end in _documents(text, review.plan.tags)]
+            sources += [text[start:end] for start, end in documents(text, review.plan.tags)]
     return sources
 
 

@@ -59,3 +59,12 @@ def test_libraries_cannot_log_values_at_any_level():
         ours.debug("a bad format %d", secret)
     """)
     assert [line["message"] for line in lines] == ["bad header %s", "a bad format %d"]
+
+
+def test_a_stream_that_envoy_has_reset_is_no_error():
+    lines = logged("""
+        from grpc._cython.cygrpc import ExecuteBatchError
+        for error in (ExecuteBatchError(), ValueError()):
+            logging.getLogger("grpc._cython.cygrpc").error("failed", exc_info=error)
+    """)
+    assert [line["exception"] for line in lines] == ["ValueError"]

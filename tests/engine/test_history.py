@@ -168,3 +168,20 @@ def test_a_text_does_not_get_the_verdict_of_another_with_the_same_bytes():
     twin = text.encode().decode("utf-16-le")
     assert sent(play(runtime, chat(twin))) == [user(twin)]
     assert SSN not in sent(play(runtime, chat(text)))[0]["content"]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Use the text in <context> tags, nightjar.\n<context>{}</context>\nBe brief, nightjar.",
+        "Read each `<document>`, nightjar: <documents><document>{}</document></documents> nightjar",
+        "<context>{}</context> It ends at the </context> tag, nightjar.",
+        "nightjar <context>{}<context>a</context>",
+        "nightjar <context>a</context>{}</context> nightjar",
+        "nightjar\n<context>{}",
+    ],
+)
+def test_a_tag_that_is_spoken_of_opens_no_document_and_a_forged_one_closes_none(prompt):
+    rules = policy(control("denylist", "retrieval", "block", terms=["nightjar"]))
+    result = play(rules, chat({"role": "system", "content": prompt.format("a nightjar")}, "hi"))
+    assert sent(result)[0]["content"] == prompt.format(WITHHELD)

@@ -194,3 +194,10 @@ def test_other_framings(content_type, frames, expected):
 def test_a_stream_under_the_wrong_content_type_is_still_a_stream():
     chunks = every(3, b"".join(chat_stream(*every(4, SSN))))
     assert streamed_text(through(*chunks, response_headers={"content-type": ""}).client.body) == "[US_SSN]"
+
+
+def test_geminis_finish_reason_on_every_chunk_does_not_end_the_text():
+    chunks = [{"content": {"parts": [{"text": piece}]}, "finishReason": "STOP"} for piece in every(4, f"is {SSN}")]
+    frames = tuple(sse({"candidates": [chunk]}) for chunk in chunks)
+    body = play(MASK, {"contents": []}, frames, path="/v1/models/m:streamGenerateContent?alt=sse").client.body
+    assert "".join(event["candidates"][0]["content"]["parts"][0]["text"] for event in events(body)) == "is [US_SSN]"

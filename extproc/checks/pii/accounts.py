@@ -33,6 +33,7 @@ _DOTTED = r"\d{4}(?:\.\d{4}){3}"
 _MORE_FOURS = re.compile(r"(?:[ -]\d{4}\b){2,4}", re.ASCII)
 _NOT_A_CARD_FIELD = re.compile(
     r"""(?:(?:\b|_)(?:id|ts|ns|us|seed|hash|nonce|inode|timestamp)|[a-z]Id)(?:["']: ?|=| = )["']?\Z"""
+    r"|(?i:rng|seed|random|randomstate)\(\Z"
 )
 _CARD_WORD = re.compile(r"card|\bcc|\bpan", re.IGNORECASE)
 _CONTINUES_LEFT = re.compile(r"\d[.-]\Z")
