@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 
 class Stage(StrEnum):
     INPUT = "input"
@@ -69,7 +71,7 @@ class Caller(NamedTuple):
     is_person: bool = False
 
 
-class ToolCall(NamedTuple):
+class ToolCall(Struct):
     """A call that has been answered. Both values are text or parsed JSON, as the request had them."""
 
     name: str

@@ -63,7 +63,7 @@ def check_sse(data: bytes) -> None:
         if field == b"data":
             pending.append(value.removeprefix(b" "))
         elif not line and pending:
-            theirs.append(Frame(b"", b"\n".join(pending)).payload())
+            theirs.append(Frame.of(b"", b"\n".join(pending)).payload())
             pending = []
     ours = iter(payload for _, payload in _meaning(frames + last))
     assert all(payload in ours for payload in theirs), "a client reads an event that we did not"

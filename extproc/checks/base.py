@@ -1,11 +1,11 @@
 """The interface of a check. The built-in checks and your own use the same one."""
 
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import re2
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
 from extproc.vocabulary import Action, Author, Caller, Part, Stage
@@ -35,8 +35,7 @@ class NotEvaluated(Exception):
     """The check could not judge the text. The message goes to the journal, so it never quotes the text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     caller: Caller = Caller()
     model: str | None = None
     #: The request's retrieval text and tool results. Only a `whole_text` check gets them.

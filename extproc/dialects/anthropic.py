@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from extproc.dialects.base import Dialect, Reply, UnexpectedShape, retraction_marks
+from extproc.dialects.base import Dialect, Reply, retraction_marks
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.framing import Framer, Lines
 from extproc.dialects.layout import DATA, LINK, OPAQUE, TEXT, TOKEN, WHOLE, Layout, Rule, each
 from extproc.dialects.reading import Reading, objects
@@ -112,17 +113,7 @@ class Anthropic(Dialect):
         config = body.get("output_config")
         found.structured = "output_format" in body or (type(config) is dict and "format" in config)
         found.walk(body, OPERATOR, _AROUND_MESSAGES)
-        for message in messages:
-            if type(message) is not dict:
-                raise UnexpectedShape
-            kind = _KINDS.get(str(message.get("role")), PERSON)
-            found.begin(by_model=kind is EARLIER_ANSWER)
-            content = message.get("content")
-            if type(content) is not list:
-                found.walk(message, kind)
-                continue
-            if len(message) > 2 or type(message.get("role")) is not str:
-                found.walk(message, kind, _AROUND_CONTENT)
+        for content, kind in found.blocks(messages, _KINDS, _AROUND_CONTENT):
             for position, block in enumerate(content):
                 shape = block.get("type") if type(block) is dict else None
                 if shape == "tool_result":

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.framing import Frame, Framer, Lines, Sse
 from extproc.dialects.layout import Layout
 from extproc.dialects.reading import Reading
@@ -14,10 +15,6 @@ from extproc.vocabulary import Refusal, Retraction, Stage, Traffic
 SSE_TYPE = "text/event-stream"
 LINES_TYPES = frozenset({"application/x-ndjson", "application/ndjson", "application/jsonl", "application/x-jsonl"})
 _BEGINS_AS_SSE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
-
-
-class UnexpectedShape(Exception):
-    """Valid JSON that is not what the API takes. It is scanned string by string."""
 
 
 class Reply(NamedTuple):

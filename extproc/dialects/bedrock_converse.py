@@ -5,8 +5,8 @@ from binascii import crc32
 from typing import Any
 
 from extproc.dialects import aws
-from extproc.dialects.base import UnexpectedShape
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.embedded import EmbeddedText, decoded
 from extproc.dialects.layout import LINK, OPAQUE, TOKEN, Layout, Rule, each
 from extproc.dialects.reading import Reading, objects
@@ -55,8 +55,6 @@ def model_in(path: str) -> str:
 class _DocumentName(Segment):
     """Bedrock refuses a name with other characters than these, and two documents of one name."""
 
-    __slots__ = ()
-
     def write(self, text: str) -> None:
         words = re.findall(r"[A-Za-z0-9()\[\]-]+", text)
         self.holder[self.key] = " ".join([*words, f"({crc32(self.text.encode('utf-8', 'replace')) % 4096})"])
@@ -101,17 +99,7 @@ class BedrockConverse(aws.Aws):
         found.walk(body, OPERATOR, _AROUND_MESSAGES)
         if "promptVariables" in body:
             found.field(body, "promptVariables", PERSON)
-        for message in messages:
-            if type(message) is not dict:
-                raise UnexpectedShape
-            kind = _KINDS.get(str(message.get("role")), PERSON)
-            found.begin(by_model=kind is EARLIER_ANSWER)
-            content = message.get("content")
-            if type(content) is not list:
-                found.walk(message, kind)
-                continue
-            if len(message) > 2 or type(message.get("role")) is not str:
-                found.walk(message, kind, _AROUND_CONTENT)
+        for content, kind in found.blocks(messages, _KINDS, _AROUND_CONTENT):
             for position, block in enumerate(content):
                 if type(block) is not dict:
                     found.field(content, position, kind)

@@ -8,10 +8,11 @@ from typing import Any
 
 from extproc.dialects import aws
 from extproc.dialects.anthropic import Anthropic
-from extproc.dialects.base import Dialect, UnexpectedShape
+from extproc.dialects.base import Dialect
 from extproc.dialects.bedrock_converse import MODEL_PATH, BedrockConverse, model_in
 from extproc.dialects.bedrock_prompts import Prompted
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.embedded import open_embedded
 from extproc.dialects.framing import Framer
 from extproc.dialects.layout import Layout

@@ -3,13 +3,15 @@
 import re
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from extproc.dialects.layout import Layout
+from extproc.dialects.document import UnexpectedShape
+from extproc.dialects.layout import Layout, Rule
 from extproc.dialects.post import Post
 from extproc.dialects.reading import Reading
-from extproc.dialects.segments import PERSON, Segment
+from extproc.dialects.segments import EARLIER_ANSWER, PERSON, Kind, Segment
 from extproc.vocabulary import ToolCall, Trajectory
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
@@ -80,6 +82,28 @@ class Conversation(Reading):
         if by_model:
             self.answer_turns.add(self.turn)
 
+    def begin_message(self, message: Any, kinds: Mapping[str, Kind]) -> Kind:
+        """`begin` a message that has a `role`, and return its kind. An unknown role is a person's."""
+        if type(message) is not dict:
+            raise UnexpectedShape
+        kind = kinds.get(str(message.get("role")), PERSON)
+        self.begin(by_model=kind is EARLIER_ANSWER)
+        return kind
+
+    def blocks(
+        self, messages: list[Any], kinds: Mapping[str, Kind], around: Mapping[str, Rule]
+    ) -> Iterator[tuple[list[Any], Kind]]:
+        """Yield each message's list of content blocks and its kind. The rest of it is walked, by the table `around`."""
+        for message in messages:
+            kind = self.begin_message(message, kinds)
+            content = message.get("content")
+            if type(content) is not list:
+                self.walk(message, kind)
+                continue
+            if len(message) > 2 or type(message.get("role")) is not str:
+                self.walk(message, kind, around)
+            yield content, kind
+
     def called(self, call_id: Any, name: Any, arguments: Any) -> None:
         if type(name) is str:
             key = call_id if type(call_id) is str else name
@@ -111,10 +135,9 @@ class Conversation(Reading):
 
     @cached_property
     def _last_speech(self) -> int:
-        for position in range(len(self.segments) - 1, -1, -1):
-            segment = self.segments[position]
+        for segment in reversed(self.segments):
             if segment.kind is PERSON and _is_said(segment):
-                return position
+                return self.segments.index(segment)
         return -1
 
     def all_said(self) -> list[str]:

@@ -13,6 +13,10 @@ class Unreadable(Exception):
     """A body does not decode. The message says why, and never quotes the body."""
 
 
+class UnexpectedShape(Exception):
+    """Valid JSON that is not what the API takes. It is scanned string by string."""
+
+
 class TooLarge(Exception):
     """A body, or one frame of a stream, is over the limit."""
 

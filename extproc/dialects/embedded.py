@@ -16,8 +16,6 @@ def decoded(text: str) -> bytes:
 
 
 class EmbeddedText(Segment):
-    __slots__ = ()
-
     def write(self, text: str) -> None:
         self.holder[self.key] = b64encode(text.encode("utf-8", "surrogateescape")).decode()
 

@@ -76,7 +76,7 @@ class EventStream(Framer):
                 raise Unreadable("an event-stream frame fails its checksum")
             headers = raw[_PRELUDE.size : _PRELUDE.size + headers_size]
             name = (_usual_event_type if headers_size <= _MAX_REMEMBERED_HEADERS else _event_type)(headers)
-            frames.append(Frame(raw, raw[_PRELUDE.size + headers_size : -4] or None, name, headers))
+            frames.append(Frame.of(raw, raw[_PRELUDE.size + headers_size : -4] or None, name, headers))
             start, size = start + size, 0
         if start < len(data):
             self._buffer += data[start:]

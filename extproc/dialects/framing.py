@@ -4,32 +4,37 @@ import codecs
 import re
 from typing import Any
 
+from msgspec import Struct
+
 from extproc.dialects.document import TooLarge, Unreadable, dumps, parse
 
 
-class Frame:
+class Frame(Struct, eq=False):
     """One event. `raw` is sent on unless its `value` is changed."""
 
-    __slots__ = ("ambiguous", "head", "is_json", "name", "raw", "tail", "value")
+    raw: bytes
+    #: A list of one, so that a bare string can be written back too. Empty if the frame has no payload.
+    value: list[Any]
+    name: str = ""
+    #: What the framer needs to wrap a new payload as the old one was.
+    head: Any = b""
+    tail: bytes = b""
+    is_json: bool = False
+    ambiguous: bool = False
 
-    def __init__(
-        self, raw: bytes, payload: bytes | None = None, name: str = "", head: Any = b"", tail: bytes = b""
-    ) -> None:
-        self.raw = raw
-        self.name = name
-        #: What the framer needs to wrap a new payload as the old one was.
-        self.head = head
-        self.tail = tail
-        self.is_json = self.ambiguous = False
-        #: A list of one, so that a bare string can be written back too. Empty if the frame has no payload.
-        self.value: list[Any] = []
-        if payload is not None:
+    @classmethod
+    def of(cls, raw: bytes, payload: bytes | None, name: str = "", head: Any = b"", tail: bytes = b"") -> "Frame":
+        if payload is None:
+            return cls(raw, [], name, head, tail)
+        # Most streams end with this, and two parsers would each fail on it.
+        if payload != b"[DONE]":
             try:
-                value, self.ambiguous = parse(payload)
-                self.is_json = type(value) in (dict, list, str)
+                value, ambiguous = parse(payload)
+                if type(value) in (dict, list, str):
+                    return cls(raw, [value], name, head, tail, True, ambiguous)
             except Unreadable:
                 pass
-            self.value = [value if self.is_json else payload.decode("utf-8", "surrogateescape")]
+        return cls(raw, [payload.decode("utf-8", "surrogateescape")], name, head, tail)
 
     def payload(self) -> bytes:
         return dumps(self.value[0]) if self.is_json else str(self.value[0]).encode("utf-8", "surrogateescape")
@@ -111,13 +116,13 @@ class Sse(_Delimited):
     def feed(self, data: bytes) -> list[Frame]:
         if not self._buffer and (match := self._USUAL.fullmatch(data)):
             head, name, payload, tail = match.groups()
-            return [Frame(data, payload, name.decode() if name else "", head, tail)]
+            return [Frame.of(data, payload, name.decode() if name else "", head, tail)]
         return super().feed(data)
 
     def _frame(self, raw: bytes) -> Frame:
         if match := self._USUAL.fullmatch(raw):
             head, event, payload, tail = match.groups()
-            return Frame(raw, payload, event.decode() if event else "", head, tail)
+            return Frame.of(raw, payload, event.decode() if event else "", head, tail)
         body = raw.rstrip(b"\r\n")
         name, data, kept, stray = "", [], [], []
         for line in body.removeprefix(codecs.BOM_UTF8).splitlines():
@@ -132,7 +137,7 @@ class Sse(_Delimited):
                     name = value.strip().decode("utf-8", "replace")
         # Some providers put a bare JSON error in a stream, and some clients read it.
         head = b"".join(kept) + (b"data: " if data else b"")
-        frame = Frame(raw, b"\n".join(data or stray) if data or stray else None, name, head, raw[len(body) :])
+        frame = Frame.of(raw, b"\n".join(data or stray) if data or stray else None, name, head, raw[len(body) :])
         frame.ambiguous |= bool(data and stray)
         return frame
 
@@ -154,7 +159,7 @@ class Lines(_Delimited):
 
     def _frame(self, raw: bytes) -> Frame:
         body = raw.rstrip()
-        return Frame(raw, body or None, tail=raw[len(body) :])
+        return Frame.of(raw, body or None, tail=raw[len(body) :])
 
 
 class PlainText(Framer):
@@ -174,6 +179,4 @@ class PlainText(Framer):
         return b"\n" + dumps(value)
 
     def _frames(self, text: str) -> list[Frame]:
-        frame = Frame(text.encode("utf-8", "surrogateescape"))
-        frame.value = [text]
-        return [frame] if text else []
+        return [Frame(text.encode("utf-8", "surrogateescape"), [text])] if text else []

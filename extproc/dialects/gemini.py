@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from extproc.dialects.base import SSE_TYPE, Dialect, Reply, UnexpectedShape, retraction_marks
+from extproc.dialects.base import SSE_TYPE, Dialect, Reply, retraction_marks
 from extproc.dialects.conversation import Conversation
-from extproc.dialects.document import dumps
+from extproc.dialects.document import UnexpectedShape, dumps
 from extproc.dialects.framing import Framer
 from extproc.dialects.gemini_layout import LAYOUT, both, either
 from extproc.dialects.json_array import JsonArray
@@ -77,8 +77,6 @@ def _cited_text(span: dict[str, Any], texts: dict[int, Segment]) -> Segment | No
 
 class _Number(Segment):
     """A streamed argument that is a number. Masked, it is a string."""
-
-    __slots__ = ()
 
     def write(self, text: str) -> None:
         del self.holder[self.key]

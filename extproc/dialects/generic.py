@@ -24,8 +24,6 @@ _LAYOUT = Layout(
 class _Labelled(Segment):
     """A value that is scanned with its key, since `"password": …` says what the value is."""
 
-    __slots__ = ()
-
     def write(self, text: str) -> None:
         (self.holder[self.key],) = loads(text).values()
 

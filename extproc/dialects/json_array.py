@@ -36,7 +36,7 @@ class JsonArray(Framer):
 
     def feed(self, data: bytes) -> list[Frame]:
         if not self._buffer and (match := _USUAL.fullmatch(data)) and match[1].strip() in self._expected:
-            frame = Frame(data, match[2], head=match[1], tail=data[match.end(2) :])
+            frame = Frame.of(data, match[2], head=match[1], tail=data[match.end(2) :])
             if frame.is_json:
                 self._expected = b",]"
                 return [frame]
@@ -45,7 +45,7 @@ class JsonArray(Framer):
         frames, taken = [], 0
         while (self._depth or self._find_start()) and self._find_end():
             raw, start = bytes(buffer[taken : self._searched]), self._start - taken
-            frames.append(frame := Frame(raw, raw[start:], head=raw[:start]))
+            frames.append(frame := Frame.of(raw, raw[start:], head=raw[:start]))
             if not frame.is_json:
                 raise Unreadable("an element of the JSON array is invalid")
             taken = self._searched
@@ -91,7 +91,7 @@ class JsonArray(Framer):
         # An element that breaks off is of no use to a client, and its text can't be scanned.
         if self._depth or not self._buffer:
             return []
-        closing = Frame(bytes(self._buffer))
+        closing = Frame(bytes(self._buffer), [])
         # The closing bracket is this stream's [DONE]: it waits for the last verdict.
         closing.value = ["[DONE]"]
         return [closing]

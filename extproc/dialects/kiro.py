@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from extproc.dialects import aws
-from extproc.dialects.base import UnexpectedShape
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.layout import LINK, OPAQUE, TOKEN, WHOLE, Layout, Rule, each
 from extproc.dialects.reading import Reading, objects
 from extproc.dialects.segments import (

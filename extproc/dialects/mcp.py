@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from extproc.dialects.base import Dialect, Reply, UnexpectedShape, retraction_marks
+from extproc.dialects.base import Dialect, Reply, retraction_marks
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.framing import Frame, Framer
 from extproc.dialects.generic import read_any_response
 from extproc.dialects.json_rpc import failure, id_of, is_message, may_be_json

@@ -10,8 +10,6 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
 
 
 class Uri(Segment):
-    __slots__ = ()
-
     def write(self, text: str) -> None:
         self.holder[self.key] = text if _SCHEME.match(text) or not _SCHEME.match(self.text) else "about:withheld"
 
@@ -39,8 +37,6 @@ def _typed_as(old: Any, new: Any) -> Any:
 
 class Structured(Segment):
     """`structuredContent`. Clients hold it to the tool's `outputSchema`, unless the result is an error without it."""
-
-    __slots__ = ()
 
     def write(self, text: str) -> None:
         try:

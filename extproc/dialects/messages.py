@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from extproc.dialects.base import LINES_TYPES, Dialect, UnexpectedShape
+from extproc.dialects.base import LINES_TYPES, Dialect
 from extproc.dialects.conversation import Conversation
-from extproc.dialects.document import dumps
+from extproc.dialects.document import UnexpectedShape, dumps
 from extproc.dialects.framing import Framer, Lines
 from extproc.dialects.layout import LINK, OPAQUE, TEXT, TOKEN, Layout, each
 from extproc.dialects.post import Post, sender_kind

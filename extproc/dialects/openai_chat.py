@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from extproc.dialects.base import Dialect, UnexpectedShape
+from extproc.dialects.base import Dialect
 from extproc.dialects.conversation import Conversation, is_speech
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.layout import DATA, OPAQUE, TOKEN
 from extproc.dialects.openai_layout import LAYOUT, SPELLINGS
 from extproc.dialects.reading import Reading, objects
@@ -12,7 +13,6 @@ from extproc.dialects.segments import (
     ANSWER,
     EARLIER_ANSWER,
     OPERATOR,
-    PERSON,
     REASONING,
     RESULT,
     Segment,
@@ -48,7 +48,8 @@ def total_tokens(body: dict[str, Any]) -> int:
 
 def _note_spellings(holder: dict[str, Any], found: Reading) -> None:
     for key in SPELLINGS:
-        found.spells(holder, key)
+        if key in holder:
+            found.spells(holder, key)
 
 
 class OpenAIChat(Dialect):
@@ -73,13 +74,10 @@ class OpenAIChat(Dialect):
         found.structured = type(asked) is dict and asked.get("type") != "text"
         found.walk(body, OPERATOR, _AROUND_MESSAGES)
         for message in messages:
-            if type(message) is not dict:
-                raise UnexpectedShape
-            kind = ROLE_KINDS.get(str(message.get("role")), PERSON)
-            found.begin(by_model=kind is EARLIER_ANSWER)
+            kind = found.begin_message(message, ROLE_KINDS)
             if kind is RESULT:
-                found.answered(message.get("tool_call_id", message.get("name")), message.get("content"), message)
                 content = message.get("content")
+                found.answered(message.get("tool_call_id", message.get("name")), content, message)
                 is_data = type(content) is dict and "type" not in content
                 found.walk(message, kind, _TOOL_MESSAGE_OF_DATA if is_data else _TOOL_MESSAGE)
             elif kind is EARLIER_ANSWER:
@@ -91,9 +89,9 @@ class OpenAIChat(Dialect):
     def _read_earlier_answer(self, message: dict[str, Any], found: Conversation) -> None:
         start = len(found.segments)
         found.walk(message, EARLIER_ANSWER)
-        if "tool_calls" in message:
-            for call in objects(message["tool_calls"]):
-                if type(named := call.get("function") or call.get("custom")) is dict:
+        if type(calls := message.get("tool_calls")) is list:
+            for call in calls:
+                if type(call) is dict and type(named := call.get("function") or call.get("custom")) is dict:
                     found.called(call.get("id"), named.get("name"), named.get("arguments", named.get("input")))
         if type(named := message.get("function_call")) is dict:
             found.called(None, named.get("name"), named.get("arguments"))

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from extproc.dialects.base import Dialect, UnexpectedShape, retraction_error
+from extproc.dialects.base import Dialect, retraction_error
 from extproc.dialects.conversation import Conversation
+from extproc.dialects.document import UnexpectedShape
 from extproc.dialects.framing import Framer
 from extproc.dialects.layout import OPAQUE, TOKEN, Rule
 from extproc.dialects.openai_chat import ROLE_KINDS, total_tokens

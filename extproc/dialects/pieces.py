@@ -27,9 +27,7 @@ class _Piece:
 
 
 class _Whole(Segment):
-    __slots__ = ("pieces",)
-
-    pieces: Sequence[tuple[Segment, dict[str, Any]]]
+    pieces: Sequence[tuple[Segment, dict[str, Any]]] = ()
 
     def write(self, text: str) -> None:
         for piece, span in self.pieces:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from extproc.dialects.document import dumps
-from extproc.dialects.layout import TOKEN, Layout, Rule
+from extproc.dialects.layout import OPAQUE, TOKEN, Layout, Rule
 from extproc.dialects.segments import Channel, Kind, Segment, within
 from extproc.vocabulary import Part
 
@@ -80,14 +80,33 @@ class Reading:
         kind: Kind,
         fields: Mapping[str, Rule] | None = None,
         channel: Channel | None = None,
+        by_type: bool = True,
     ) -> None:
         """Collect all the text in an object. With `channel` the texts are deltas, named by their paths."""
-        name = node.get("type")
-        if type(name) is str and (typed := self.layout.types.get(name)) is not None:
-            if not typed.opaque:
-                self._enter(node, kind, typed, typed.fields or fields, channel)
-        else:
-            self._fields(node, kind, fields or self.layout.fields, channel)
+        if "type" in node and by_type and type(name := node["type"]) is str and name in self.layout.types:
+            if not (typed := self.layout.types[name]).opaque:
+                self._enter(node, within(kind, typed.kind) if typed.kind else kind, typed, fields, channel, False)
+            return
+        rules = fields or self.layout.fields
+        for key, value in node.items():
+            rule = rules.get(key)
+            if type(value) is str:
+                if rule is TOKEN:
+                    continue
+                if rule is None:
+                    if value:
+                        path = channel and (channel[0], channel[1] + key)
+                        self.segments.append(Segment(node, key, value, kind, self.turn, self.tool, self.unit, path))
+                    continue
+            elif type(value) is list:
+                if rule is None and channel is None:
+                    for position, item in enumerate(value):
+                        self.walk(item, kind) if type(item) is dict else self.field(value, position, kind)
+                    continue
+            elif type(value) is not dict:
+                continue
+            if rule is not OPAQUE:
+                self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
 
     def _enter(
         self,
@@ -96,38 +115,16 @@ class Reading:
         rule: Rule,
         fields: Mapping[str, Rule] | None,
         channel: Channel | None,
+        by_type: bool,
     ) -> None:
-        outer = self.tool, self.unit
-        if rule.kind is not None:
-            kind = within(kind, rule.kind)
-            if rule.kind.withholdable:
-                self.unit = node
+        """Walk an object that its rule may make a unit, or the text of a tool."""
+        tool, unit = self.tool, self.unit
+        if rule.kind is not None and rule.kind.withholdable:
+            self.unit = node
         if rule.names_tool and type(name := node.get("name")) is str:
             self.tool = name
-        self._fields(node, kind, fields or self.layout.fields, None if rule.whole else channel)
-        self.tool, self.unit = outer
-
-    def _fields(self, node: dict[str, Any], kind: Kind, fields: Mapping[str, Rule], channel: Channel | None) -> None:
-        for key, value in node.items():
-            shape = type(value)
-            if shape is str:
-                rule = fields.get(key)
-                if rule is None:
-                    if value:
-                        path = channel and (channel[0], channel[1] + key)
-                        self.segments.append(Segment(node, key, value, kind, self.turn, self.tool, self.unit, path))
-                elif rule is not TOKEN:
-                    self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
-            elif shape is dict or shape is list:
-                rule = fields.get(key)
-                if rule is None and channel is None and shape is list:
-                    for position, item in enumerate(value):
-                        if type(item) is dict:
-                            self.walk(item, kind)
-                        else:
-                            self.field(value, position, kind)
-                elif rule is None or not rule.opaque:
-                    self.field(node, key, kind, rule, channel and (channel[0], channel[1] + key))
+        self.walk(node, kind, rule.fields or fields, None if rule.whole else channel, by_type)
+        self.tool, self.unit = tool, unit
 
     def field(
         self, holder: Any, key: Any, kind: Kind, rule: Rule | None = None, channel: Channel | None = None
@@ -153,16 +150,8 @@ class Reading:
         elif shape is dict:
             if rule is None:
                 self.walk(value, kind, None, channel)
-            elif rule.names_tool or rule.kind is not None:
-                outer = self.tool, self.unit
-                if rule.names_tool and type(name := value.get("name")) is str:
-                    self.tool = name
-                if rule.kind is not None and rule.kind.withholdable:
-                    self.unit = value
-                self.walk(value, kind, rule.fields, channel)
-                self.tool, self.unit = outer
             else:
-                self.walk(value, kind, rule.fields, channel)
+                self._enter(value, kind, rule, None, channel, True)
         elif shape is list:
             for position, item in enumerate(value):
                 if channel is None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from msgspec import Struct
+
 from extproc.dialects.document import dumps, loads
 from extproc.vocabulary import Author, Part, Stage
 
@@ -67,34 +69,24 @@ def within(outer: Kind, inner: Kind) -> Kind:
     return kind(*sorted(stages), author=inner.author)
 
 
-class Segment:
-    __slots__ = ("channel", "holder", "key", "kind", "packed", "text", "tool", "turn", "unit")
+#: What closes together (a choice, a content block, an output item), and the path of the text inside it.
+Channel = tuple[Hashable, str]
 
-    def __init__(
-        self,
-        holder: Any,
-        key: Any,
-        text: str,
-        kind: Kind,
-        turn: int = 0,
-        tool: str | None = None,
-        unit: Any = None,
-        channel: "Channel | None" = None,
-        packed: bool = False,
-    ) -> None:
-        self.holder = holder
-        self.key = key
-        self.text = text
-        self.kind = kind
-        #: 0 outside the conversation, else the message's number, from 1.
-        self.turn = turn
-        self.tool = tool
-        #: The document or result that is withheld as one.
-        self.unit = unit
-        #: Set if the text is a delta, which continues the earlier deltas of that channel.
-        self.channel = channel
-        #: `text` is the JSON of a value, so that checks see its keys and numbers too.
-        self.packed = packed
+
+class Segment(Struct, eq=False):
+    holder: Any
+    key: Any
+    text: str
+    kind: Kind
+    #: 0 outside the conversation, else the message's number, from 1.
+    turn: int = 0
+    tool: str | None = None
+    #: The document or result that is withheld as one.
+    unit: Any = None
+    #: Set if the text is a delta, which continues the earlier deltas of that channel.
+    channel: Channel | None = None
+    #: `text` is the JSON of a value, so that checks see its keys and numbers too.
+    packed: bool = False
 
     def write(self, text: str) -> None:
         self.holder[self.key] = loads(text) if self.packed else text
@@ -104,7 +96,3 @@ class Segment:
             self.holder[self.key] = [note] if isinstance(self.holder[self.key], list) else {"withheld": note}
         else:
             self.write(dumps({"withheld": note}).decode() if self.kind.part is Part.TOOL_ARGS else note)
-
-
-#: What closes together (a choice, a content block, an output item), and the path of the text inside it.
-Channel = tuple[Hashable, str]

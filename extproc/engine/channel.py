@@ -14,7 +14,7 @@ from extproc.engine.json_text import JsonCursor
 from extproc.engine.plan import Moment, binds
 from extproc.engine.review import Review
 from extproc.engine.rewrite import Edit, Rewrite
-from extproc.engine.texts import expects_json, is_answer
+from extproc.engine.texts import expects_json
 from extproc.engine.window import Window
 from extproc.vocabulary import Part
 
@@ -73,7 +73,6 @@ class Channel:
         plan, kind, tool = review.plan, first.kind, first.tool
         self.kind = kind
         self.group = group
-        self.is_answer = is_answer(first)
         self.edits: list[Edit] = []
         self.tool = tool
         self._review = review

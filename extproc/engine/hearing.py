@@ -1,8 +1,9 @@
 """Bring cases to a verdict: the local hits they came with, then the remote checks, then `settle`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from extproc.checks.base import Finding
 from extproc.engine.case import Case, refusers, settle, spans_of, unite

@@ -10,8 +10,6 @@ from extproc.engine.rewrite import Rewrite
 
 def move_offsets(offsets: Iterable[Offset], rewrite_of: Callable[[Segment | Channel], Rewrite | None]) -> bool:
     """Move the offsets into texts that have changed, and say whether any field is different now."""
-    if not offsets:
-        return False
 
     @cache
     def map_for(target: Segment | Channel, in_bytes: bool) -> Rewrite | None:

@@ -9,9 +9,11 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
 
 from extproc import metrics
 from extproc.checks.base import Check, Context, Finding, NotEvaluated

@@ -55,17 +55,19 @@ def guard_request(found: Conversation, review: Review) -> Steps[bool]:
 def _open(found: Conversation, review: Review) -> Iterator[Case]:
     """Yield a case for each text that needs one. Most are known to be clean, and cost one look-up."""
     plan = review.plan
-    panel_for, known, last_answer = plan.panel, VERDICTS.recent, found.last_answer
+    panel_for, recall, last_answer = plan.panel, VERDICTS.recent.get, found.last_answer
     as_new, as_history = Moment.NEW, Moment.HISTORY
-    tagged = plan.tags is not None and (Stage.RETRIEVAL in plan.stages or plan.pseudonymizes)
+    tagged = (PERSON, OPERATOR) if plan.tags and (Stage.RETRIEVAL in plan.stages or plan.pseudonymizes) else ()
     for segment in found.segments:
         text, kind = segment.text, segment.kind
-        new = segment.turn > last_answer
-        panel = panel_for(kind, segment.tool, as_new if new else as_history)
-        has_regions = tagged and (kind is PERSON or kind is OPERATOR) and "<" in text
-        recalled = known.get(hash(text) ^ len(text) ^ panel.salt) is CLEAN and not panel.remote
-        if not has_regions and (recalled or is_plainly_clean(segment, panel, review)):
+        panel = panel_for(kind, segment.tool, as_new if segment.turn > last_answer else as_history)
+        has_regions = kind in tagged and "<" in text
+        if not has_regions and (
+            (recall(hash(text) ^ len(text) ^ panel.salt) is CLEAN and not panel.remote)
+            or is_plainly_clean(segment, panel, review)
+        ):
             continue
+        new = segment.turn > last_answer
         case = case_for(segment, review, new)
         if case.refuses and found.turn and Stage.OUTPUT not in kind.stages:
             case.refuses = new and kind is PERSON and segment is found.last_said

@@ -138,8 +138,9 @@ def guard_response(reading: Reading, review: Review, succeeded: bool = True) -> 
     if review.plan.needs_sources and succeeded:
         more = answer_cases(((s.kind, s.text) for s in reading.segments if is_answer(s)), review)
     changes = yield from guard_segments(reading.segments, review, more)
-    move_offsets(reading.offsets, lambda target: changed_text(target, changes))
-    return empty_spellings(reading, review, bool(changes)) or bool(changes)
+    if changes and reading.offsets:
+        move_offsets(reading.offsets, lambda target: changed_text(target, changes))
+    return bool((reading.spellings and empty_spellings(reading, review, bool(changes))) or changes)
 
 
 def changed_text(target: object, changes: Changes) -> Rewrite | None:

@@ -112,8 +112,9 @@ def refund(scene: Scene) -> None:
 
 
 def count_tokens(scene: Scene, tokens: int) -> None:
-    def steps(ticket: Ticket) -> Steps[None]:
-        yield from charge(ticket, scene, tokens=tokens)
+    if scene.ticket is not None and scene.counts_tokens and tokens > 0:
+        scene.jobs.start(_charge_tokens(scene.ticket, scene, tokens), background=True)
 
-    if scene.counts_tokens and scene.ticket is not None and tokens > 0:
-        scene.jobs.start(steps(scene.ticket), background=True)
+
+def _charge_tokens(ticket: Ticket, scene: Scene, tokens: int) -> Steps[None]:
+    yield from charge(ticket, scene, tokens=tokens)

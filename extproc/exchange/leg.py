@@ -100,7 +100,7 @@ class Leg:
             if self._quiet_ticks == _STALLED_TICKS and self.side is Side.REQUEST and self._is_collecting():
                 self.give_up(Stalled(f"no more of the body came for {_STALLED_TICKS // 2} s"))
             return
-        self._intake.charge(stream.held_bytes + (kept := stream.kept()))
+        self._intake.charge(stream.held_bytes + (kept := stream.channels.kept()))
         if kept > self._limit:
             self.give_up(TooLarge())
         elif stream.held_bytes and not self._watching:
@@ -120,7 +120,7 @@ class Leg:
         self._intake.drop()
         self.receive = _ignore
         if self.stream is not None:
-            self.stream.abandon()
+            self.stream.channels.abandon()
             metrics.HOLD_BACK.observe(0 if self._watching else self.stream.most_held_chars)
             self.stream = None
 
@@ -158,7 +158,7 @@ class Leg:
         if can_change:
             self.changes |= {name: None for name in ("content-length", "content-encoding") if name in self.headers}
         self.stream = Stream(framer, self.read_frame, self.scene.review, self.scene.dialect.has_choices)
-        self.receive = self._watch if self._watching else self._stream
+        self.receive = self._watch if self._watching else self._feed
         if self._watching or not self.holds_headers_for_text:
             self.send_headers()
 
@@ -237,29 +237,26 @@ class Leg:
         self.send_headers()
         self._send(body, True)
 
-    def _feed(self, stream: Stream, data: bytes) -> None:
-        inflater = self._intake.inflater
+    def _feed(self, data: bytes) -> None:
+        stream, inflater = self.stream, self._intake.inflater
+        assert stream is not None
+        self._idle = False
         stream.feed(inflater.feed(data, self._limit) if inflater else data)
         if stream.held_bytes > self._limit:
             raise TooLarge
         if self.ended:
             stream.finish()
+        self.flush()
 
     def _watch(self, data: bytes) -> None:
         assert self.stream is not None
         try:
-            self._feed(self.stream, data)
+            self._feed(data)
             self.stream.output()
         except (TooLarge, Unreadable) as error:
             self.give_up(error, data)
         else:
             self._pass(data)
-
-    def _stream(self, data: bytes) -> None:
-        assert self.stream is not None
-        self._idle = False
-        self._feed(self.stream, data)
-        self.flush()
 
     def flush(self) -> None:
         """Send whatever of a stream may leave by now."""

@@ -2,6 +2,8 @@
 
 import logging
 
+from msgspec.structs import astuple
+
 from extproc.dialects.conversation import Conversation
 from extproc.dialects.document import dumps
 from extproc.exchange.scene import Scene
@@ -40,7 +42,8 @@ def guard_loop(found: Conversation, scene: Scene) -> Refusal | None:
         data |= {"reason": halt.reason, "message": halt.message}
         # A retry of the request is the same event; another agent's identical loop is not.
         said = found.last_said.text if found.last_said else ""
-        key = scene.runtime.keyring.fingerprint(dumps([data, said, trajectory.calls[-1:]]).decode())
+        last = [astuple(call) for call in trajectory.calls[-1:]]
+        key = scene.runtime.keyring.fingerprint(dumps([data, said, last]).decode())
         details = data | {"depth": reached, "request_id": scene.review.request_id}
         scene.runtime.journal.notify(Notice("agent.halted", key, details, scene.agent.webhooks))
     return Refusal(429, "agent_loop_halted", halt.message, CHECK)

@@ -1,9 +1,8 @@
 """The request: held whole, so that nothing goes upstream before its verdict."""
 
 from extproc.dialects import catalog
-from extproc.dialects.base import UnexpectedShape
 from extproc.dialects.conversation import Conversation
-from extproc.dialects.document import TooLarge, Unreadable
+from extproc.dialects.document import TooLarge, UnexpectedShape, Unreadable
 from extproc.dialects.generic import read_any_request
 from extproc.engine.jobs import Steps
 from extproc.engine.request import guard_request
@@ -25,9 +24,8 @@ class RequestLeg(Leg):
 
     def begin(self, end: bool) -> None:
         scene, headers = self.scene, self.headers
-        for name in headers:
-            if name.startswith(_OURS):
-                self.changes[name] = None
+        if _OURS in "".join(headers):
+            self.changes |= {name: None for name in headers if name.startswith(_OURS)}
         if scene.left_alone:
             return self.end_without_body() if end else self.pass_through()
         if "upgrade" in headers or headers.get(":method") == "CONNECT":

@@ -1,7 +1,6 @@
 """The response: a stream is guarded as it flows, and anything else is held whole."""
 
-from extproc.dialects.base import UnexpectedShape
-from extproc.dialects.document import TooLarge, Unreadable
+from extproc.dialects.document import TooLarge, UnexpectedShape, Unreadable
 from extproc.dialects.framing import Frame, Framer
 from extproc.dialects.generic import read_any_response
 from extproc.dialects.reading import Reading

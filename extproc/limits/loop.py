@@ -52,7 +52,7 @@ def _repeats_without_progress(trajectory: Trajectory, limits: LoopLimits) -> int
     """Return the most times that one call had one result since the last new call, or 0 if under the limit."""
     calls, start = trajectory.calls, trajectory.before_person
     # Parsing arguments is the costly part, so each step first rules out what it can more cheaply.
-    results = [result if type(result) is str else dumps(result, sort=True) for _, _, result in calls[start:]]
+    results = [call.result if type(call.result) is str else dumps(call.result, sort=True) for call in calls[start:]]
     if len(results) - len(set(results)) + 1 < limits.max_repeats:
         return 0
     frequency = Counter(results)
@@ -75,7 +75,7 @@ def _last_new_call(calls: Sequence[ToolCall], limits: LoopLimits) -> int:
 
 
 def _call_key(call: ToolCall) -> Hashable:
-    name, arguments, _ = call
+    name, arguments = call.name, call.arguments
     try:
         return name, dumps(loads(arguments) if type(arguments) is str else arguments, sort=True)
     except Unreadable:

@@ -6,12 +6,16 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import Connection, Table, exc, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from extproc.store import engines, migrations, tables
 from extproc.store.errors import StoreError, StoreUnavailable, ValueRefused
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
 
 #: What a failure is raised as. The first match counts.
 _FAILURES: tuple[tuple[type[StoreError], tuple[type[Exception], ...]], ...] = (
@@ -137,6 +141,7 @@ def lock(connection: Connection, *names: str) -> None:
         connection.execute(select(*map(func.pg_advisory_xact_lock, keys)))
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can take ON CONFLICT."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+def insert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
+    """An INSERT that can take ON CONFLICT. The other database's dialect is never loaded, which saves memory."""
+    dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+    return cast("sqlite.Insert | postgresql.Insert", dialect.insert(table))

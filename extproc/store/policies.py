@@ -30,10 +30,14 @@ class Conflict(Exception):
     """Someone else saved the policy after it was read."""
 
 
+#: Every process asks a few times a second, so it is built once.
+_REVISION = select(func.count()).select_from(policies)
+
+
 def revision(store: Store) -> int:
     """A number that rises with every change to any policy."""
     with store.read() as connection:
-        return connection.execute(select(func.count()).select_from(policies)).scalar_one()
+        return connection.execute(_REVISION).scalar_one()
 
 
 def latest(store: Store) -> dict[str, SavedPolicy]:

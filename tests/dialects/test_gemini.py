@@ -169,7 +169,10 @@ def test_a_request_has_its_stages_count_and_trajectory(spelled):
         dict.fromkeys(["ran", '{"id":"one"}', '{"id":"two"}'], "tool_result")
     )
     assert (found.message_count, found.model, found.structured) == (3, "gemini-pro", True)
-    assert [each[:2] for each in found.trajectory.calls] == [("look", {"at": "a"}), ("look", {"at": "b"})]
+    assert [(call.name, call.arguments) for call in found.trajectory.calls] == [
+        ("look", {"at": "a"}),
+        ("look", {"at": "b"}),
+    ]
 
 
 def test_a_loop_is_halted_in_geminis_words_but_parallel_calls_are_not_one():

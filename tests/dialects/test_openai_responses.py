@@ -162,7 +162,10 @@ def test_a_request_has_its_stages_count_and_trajectory():
         "found": "retrieval",
     }
     assert (found.message_count, conversation(RESPONSES, ASK).message_count) == (7, 1)
-    assert [call[:2] for call in found.trajectory.calls] == [("ls", '{"a":1}'), ("shell", {"commands": ["make"]})]
+    assert [(call.name, call.arguments) for call in found.trajectory.calls] == [
+        ("ls", '{"a":1}'),
+        ("shell", {"commands": ["make"]}),
+    ]
 
 
 def test_a_loop_is_halted_but_results_of_calls_that_the_provider_keeps_are_not_one():

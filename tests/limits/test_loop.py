@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple, replace
 
 from extproc.dialects.document import loads
 from extproc.dialects.openai_chat import OpenAIChat
@@ -67,7 +68,7 @@ def test_a_call_made_before_a_person_spoke_is_not_new():
 
 
 def test_a_changing_result_is_progress():
-    calls = [MAKE._replace(result=f"{left} errors") for left in range(9)]
+    calls = [replace(MAKE, result=f"{left} errors") for left in range(9)]
     assert reason(calls) is None
 
 
@@ -119,7 +120,7 @@ def test_off_never_halts_and_shadow_still_reports():
 def plainly_counted(calls, before_person, limits):
     """The `progress` rule step by step, with no short cut."""
     seen, counts = set(), Counter()
-    for index, (name, arguments, result) in enumerate(calls):
+    for index, (name, arguments, result) in enumerate(map(astuple, calls)):
         if limits.polls(name):
             continue
         if (name, arguments) not in seen:
