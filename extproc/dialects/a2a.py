@@ -44,6 +44,7 @@ _METHODS = re.compile(
     r"|GetExtendedAgentCard"
 )
 _TASK_PATH = re.compile(r"/tasks/[\w-]+/?(?:\?|\Z)")
+_OF_A_TASK = frozenset({"contextId", "context_id", "artifacts", "history"})
 _CALLERS_ROLE = ("user", "ROLE_USER", 1)
 #: A task is at work in these states. In any other, the agent has had its say.
 _AT_WORK = (None, "submitted", "working", "TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", 1, 2)
@@ -54,6 +55,16 @@ _INVALID_REQUEST = -32600
 
 def _name(holder: dict[str, Any], *keys: str) -> str | None:
     return next((str(holder[key]) for key in keys if holder.get(key)), None)
+
+
+def _is_announced(headers: Mapping[str, str]) -> bool:
+    return "a2a-version" in headers or "a2a+json" in headers.get("content-type", "")
+
+
+def _may_ask_for_task(headers: Mapping[str, str]) -> bool:
+    """0.3 sends no header of its own, and any to-do application has this path too."""
+    is_read = headers.get(":method") == "GET" and "upgrade" not in headers
+    return is_read and _TASK_PATH.search(headers.get(":path", "")) is not None
 
 
 class A2a(Dialect):
@@ -73,9 +84,12 @@ class A2a(Dialect):
 
     @classmethod
     def claims_headers(cls, headers: Mapping[str, str]) -> bool:
-        if "a2a-version" in headers or "a2a+json" in headers.get("content-type", ""):
-            return may_be_json(headers)
-        return headers.get(":method") == "GET" and _TASK_PATH.search(headers.get(":path", "")) is not None
+        return may_be_json(headers) if _is_announced(headers) else _may_ask_for_task(headers)
+
+    def owns_answer(self, body: Any) -> bool:
+        if _is_announced(self.headers) or not _may_ask_for_task(self.headers):
+            return True
+        return type(body) is dict and type(body.get("status")) is dict and not _OF_A_TASK.isdisjoint(body)
 
     @classmethod
     def claims_body(cls, body: Any) -> bool:

@@ -63,6 +63,10 @@ class Dialect:
         """The same, by its JSON body."""
         return False
 
+    def owns_answer(self, body: Any) -> bool:
+        """Say whether a whole answer bears out a claim that was a guess. `body` is None if it is not JSON."""
+        return True
+
     def read_any_request(self, body: Any) -> Conversation:
         """Read a request that may be any JSON value."""
         if type(body) is not dict:

@@ -22,6 +22,8 @@ class ResponseLeg(Leg):
         self.changes |= scene.response_headers
         self._succeeded = headers.get(":status", "200").startswith("2")
         self._media = media_type(headers.get("content-type", ""))
+        if self._media and "json" not in self._media:
+            scene.confirm_dialect(None)
         if not self._succeeded:
             admission.refund(scene)
         has_text = scene.needs_response and (scene.dialect.answers_in_text or not self._succeeded)
@@ -69,6 +71,7 @@ class ResponseLeg(Leg):
     def guard_whole(self, body: bytes) -> Steps[None]:
         scene = self.scene
         payload = open_any(body, self._media)
+        scene.confirm_dialect(payload.box[0])
         try:
             found = scene.dialect.read_any_response(payload.box[0])
         except UnexpectedShape:

@@ -45,6 +45,7 @@ class Scene:
         known = catalog.DIALECTS.get(route.dialect) if route else catalog.by_request(self.path, headers)
         #: The path is one that we know, so its bodies are read whatever their content type.
         self.known = known is not None
+        self._routed = route is not None
         self.left_alone = (
             not self.agent.enabled
             or (route is not None and known is None)
@@ -65,6 +66,12 @@ class Scene:
             keeps_samples=self.runtime.settings.store_scanned_text,
             jobs=self.jobs,
         )
+
+    def confirm_dialect(self, answer: Any) -> None:
+        """Fall back to `generic` if the answer shows that the dialect was a wrong guess."""
+        if not self._routed and not self.dialect.owns_answer(answer):
+            self.known = False
+            self.speak(Generic)
 
     @property
     def guards(self) -> bool:

@@ -68,6 +68,25 @@ def stored(rules, *texts):
     return texts_of(json.loads(played.client.body)["artifacts"][0])
 
 
+@pytest.mark.parametrize(
+    ("media", "body"),
+    [
+        ("application/json", json.dumps({"id": 1, "status": "open", "note": SSN}).encode()),
+        ("application/json", json.dumps({"id": 1, "status": {"state": "open"}, "note": SSN}).encode()),
+        ("text/html", f"<p>{SSN}</p>".encode()),
+        ("application/pdf", b"%PDF\0" + SSN.encode()),
+    ],
+)
+def test_another_applications_task_is_ordinary_traffic(media, body):
+    asked = {"path": "/api/tasks/17", "headers": {":method": "GET"}, "response_headers": {"content-type": media}}
+    played = play(BUILT_IN, None, body, **asked)
+    assert (played.client.body, played.report.dialect) == (body, "generic")
+
+
+def test_a_task_without_a_version_header_is_known_by_its_answer():
+    assert stored(BUILT_IN, SSN) == ["[US_SSN]"]
+
+
 @pytest.mark.parametrize("binding", BINDINGS)
 def test_the_built_in_set_masks_an_agents_message_and_leaves_a_persons(binding):
     path, request, _ = BINDINGS[binding]
