@@ -1,6 +1,7 @@
 """Slow work, as a value. Logic that needs some yields it, and whoever has an event loop runs it."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable, Generator
 from typing import NamedTuple, TypeVar
 
@@ -42,7 +43,12 @@ def off_the_loop(steps: Steps[None]) -> Steps[None]:
     yielded: list[Work | None] = []
 
     async def advance() -> None:
-        yielded.append(await asyncio.to_thread(next, steps, None))
+        # A collection holds the interpreter's lock while it walks every object that the steps have made.
+        gc.disable()
+        try:
+            yielded.append(await asyncio.to_thread(next, steps, None))
+        finally:
+            gc.enable()
 
     while True:
         yield advance

@@ -19,6 +19,8 @@ from extproc.vocabulary import Author, Part, Stage
 
 _QUOTED = within(ANSWER, ECHO)
 _LINE_REACH = 512
+#: A longer text may have too many matches to be remembered, and would be scanned twice.
+_ALWAYS_A_CASE = 1 << 15
 #: What was changed, and how. A text that was withheld has no map.
 Changes = dict[Segment, Rewrite | None]
 
@@ -68,7 +70,9 @@ def rewrite(case: Case, review: Review) -> Rewrite:
 def is_plainly_clean(segment: Segment, panel: Panel, review: Review) -> bool:
     """Say whether a text needs no case. If it does, the case finds this scan's verdict remembered."""
     text, kind = segment.text, segment.kind
-    if panel.remote or not panel.reusable or (review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text):
+    if panel.remote or not panel.reusable or len(text) > _ALWAYS_A_CASE:
+        return False
+    if review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text:
         return False
     return panel.idle or panel.verdict(text, review.context(kind, segment.tool)) is CLEAN
 
