@@ -28,3 +28,10 @@ def test_a_mask_over_part_of_a_bare_value_leaves_json(pattern, before, after):
     masking = policy(control("pattern", "output", "redact", pattern=pattern))
     result = play(masking, chat("hi"), chat_stream(*call_deltas("f", f'{{"a":{before}}}')))
     assert json.loads(streamed_arguments(result.client.body)) == {"a": after}
+
+
+@pytest.mark.parametrize("pattern", [r"\s+", r"\}\s+"])
+def test_a_mask_over_the_space_after_a_value_leaves_json(pattern):
+    masking = policy(control("pattern", "output", "redact", pattern=pattern))
+    result = play(masking, chat("hi"), chat_stream(*call_deltas("f", '{"a":1}\r\n')))
+    assert json.loads(streamed_arguments(result.client.body)) == {"a": 1}

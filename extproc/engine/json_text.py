@@ -51,6 +51,7 @@ class JsonCursor:
         self._read = read
         self._expected = expected
         self._active: bool | None = None
+        self._has_ended = False
         self._position = 0
         self._depth = 0
         self._in_string = False
@@ -65,8 +66,14 @@ class JsonCursor:
                 edit = edit._replace(text=edit.text.placed(last_line(earlier, self._active and self._in_string)))
             if self._active and edit.text not in as_they_are and not self._replaces_all(edit):
                 yield from self._fit(edit)
-            else:
+            elif not self._is_padding(edit.start, edit.end):
                 yield edit
+
+    def _is_padding(self, start: int, end: int) -> bool:
+        """Say whether a span is only blank space after the value. Other text after it is prose."""
+        if not self._has_ended or not self._read(start, end).isspace():
+            return False
+        return self._read(max(start - _HEAD, 0), start).rstrip()[-1:] in '}]"'
 
     def _replaces_all(self, edit: Edit) -> bool:
         if edit.start or self._read(edit.end, edit.end + 1) or not is_json(edit.text, True):
@@ -85,7 +92,7 @@ class JsonCursor:
                 elif not self._in_string:
                     self._depth += (token in "{[") - (token in "}]")
                 if self._depth <= 0 and not self._in_string:
-                    self._active = False
+                    self._active, self._has_ended = False, True
                     break
             self._position = position
 
@@ -98,7 +105,8 @@ class JsonCursor:
             start = edit.start + position
             self._advance(start)
             if not self._active:
-                yield Edit(start, edit.end, new)
+                if not self._is_padding(start, edit.end):
+                    yield Edit(start, edit.end, new)
                 return
             match = (_IN_STRING if self._in_string else _BARE).match(old, position)
             if match is None:
