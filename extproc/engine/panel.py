@@ -4,8 +4,9 @@ import logging
 import secrets
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple, cast
+from weakref import WeakValueDictionary
 
 import re2
 
@@ -53,18 +54,22 @@ class Verdict(NamedTuple):
 CLEAN = Verdict()
 _NO_TRIGGER: list[str | None] = [None]
 VERDICTS = Memory[Verdict](20_000)
+Gate = Callable[[str | bytes], list[int] | None]
+#: Each takes megabytes, so panels share them, and they go with the last policy that uses them.
+_GATES = WeakValueDictionary[tuple[str, ...], Gate]()
 
 
-@lru_cache(maxsize=64)
-def gate_for(patterns: tuple[str, ...]) -> Callable[[str | bytes], list[int] | None]:
+def gate_for(patterns: tuple[str, ...]) -> Gate:
     """Return a function that says which of the patterns match a text, in one pass."""
     if not patterns:
         return lambda _text: None
-    gate = re2.Set.SearchSet(pattern_options())
-    for pattern in patterns:
-        gate.Add(pattern)
-    gate.Compile()
-    return cast(Callable[[str | bytes], list[int] | None], gate.Match)
+    if (gate := _GATES.get(patterns)) is None:
+        compiled = re2.Set.SearchSet(pattern_options())
+        for pattern in patterns:
+            compiled.Add(pattern)
+        compiled.Compile()
+        gate = _GATES[patterns] = cast(Gate, compiled.Match)
+    return gate
 
 
 def checked(findings: Iterable[Finding], length: int) -> list[Finding]:
@@ -137,7 +142,7 @@ class Panel:
         self.patterns = (*self.triggers, STAND_IN) if notes_stand_ins else self.triggers
 
     @cached_property
-    def gate(self) -> Callable[[bytes], list[int] | None]:
+    def gate(self) -> Gate:
         return gate_for(self.patterns)
 
     def verdict(self, text: str, context: Context) -> Verdict:

@@ -1,11 +1,12 @@
 """One agent's controls, sorted once into a panel for each kind of text and each moment."""
 
 import re
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from extproc.dialects.segments import Kind
 from extproc.engine.control import Control
@@ -94,8 +95,8 @@ class Plan:
             part: _any_of({mask for c in masking if part in c.parts for mask in c.check.masks if mask}) for part in Part
         }
         self._panels: dict[tuple[tuple[Control, ...], bool], Panel] = {}
-        # Clients choose the names of tools.
-        self.panel = lru_cache(maxsize=2048)(self._panel)
+        # Clients choose the names of tools. Without a cycle, a plan is freed as soon as its policy is.
+        self.panel = lru_cache(maxsize=2048)(partial(Plan._panel, weakref.proxy(self)))
 
     def _panel(self, kind: Kind, tool: str | None, moment: Moment) -> Panel:
         stages = set(kind.stages)

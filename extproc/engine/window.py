@@ -1,7 +1,7 @@
 """The stream window: hold only the tail of a text that could still become a match."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import re2
 
@@ -36,7 +36,11 @@ class _Gate:
         self.match = gate_for((*tails, *panel.triggers, STAND_IN, rf"(?:{open_tail})\z"))
 
 
-gate_of = lru_cache(maxsize=256)(_Gate)
+_GATES = WeakKeyDictionary[Panel, _Gate]()
+
+
+def gate_of(panel: Panel) -> _Gate:
+    return _GATES.get(panel) or _GATES.setdefault(panel, _Gate(panel))
 
 
 class Window:

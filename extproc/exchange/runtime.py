@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
+import re2
+
 from extproc import metrics
 from extproc.dialects.segments import ANSWER, PERSON, RESULT
 from extproc.engine.plan import Moment, Plan
@@ -48,6 +50,8 @@ class Runtime:
     #: Seconds added to whole bodies, by side. A histogram is slow to update, so they wait here for `publish`.
     latencies: deque[tuple[Side, float]] = field(default_factory=lambda: deque(maxlen=50_000))
     _plans: WeakKeyDictionary[AgentPolicy, dict[Traffic, Plan]] = field(default_factory=WeakKeyDictionary)
+    #: Kept until its successor is warm, so that the patterns that they share are not compiled again.
+    _warm: Policy | None = None
 
     def plan(self, agent: AgentPolicy, traffic: Traffic) -> Plan:
         try:
@@ -64,11 +68,16 @@ class Runtime:
             _LATENCY[side].observe(seconds)
 
     def warm_up(self) -> None:
-        """Compile the default policy's patterns, so that the first requests don't pay for it."""
-        plan = self.plan(self.policy().default, Traffic.MODEL)
+        """Compile the default policy's patterns, if it is new, so that no request pays for it."""
+        if (policy := self.policy()) is self._warm:
+            return
+        retiring, self._warm = self._warm, policy
+        plan = self.plan(policy.default, Traffic.MODEL)
         for kind in (PERSON, RESULT, ANSWER):
             plan.panel(kind, None, Moment.NEW).gate(b"")
         gate_of(plan.panel(ANSWER, None, Moment.DELTA))
+        if retiring is not None:
+            re2.purge()
 
 
 def plan_for(agent: AgentPolicy, traffic: Traffic, keyring: Keyring) -> Plan:

@@ -38,6 +38,8 @@ class Servicer:
                 session.tick()
             metrics.OPEN_STREAMS.set(len(self.sessions))
             self.runtime.publish()
+            # Apart from this task, so that a failure there does not stop the clock.
+            asyncio.get_running_loop().call_soon(self.runtime.warm_up)
 
 
 class Server:
