@@ -61,7 +61,7 @@ def is_removed(connection: Connection, conversation: str, message_id: str) -> bo
 def mark(connection: Connection, conversation: str, message_id: str, names: Iterable[str], expires: float) -> None:
     rows = [{"id": message_id, "mark": name, "conversation": conversation, "expires": expires} for name in names]
     if rows:
-        add = insert(connection, marks)
+        add = insert(connection.dialect.name, marks)
         renew = {"expires": add.excluded.expires}
         connection.execute(add.on_conflict_do_update(index_elements=marks.primary_key, set_=renew), rows)
 

@@ -62,7 +62,7 @@ def silence(
         raise ValueError(f"A silence lasts more than 0 seconds and at most {MAX_SILENCE_S}.")
     record = Silence(member, conversation or EVERYWHERE, by, (now or time.time()) + seconds)
     with store.write() as connection:
-        add = insert(connection, tables.silences).values(record._asdict())
+        add = insert(connection.dialect.name, tables.silences).values(record._asdict())
         renew = {"by": add.excluded.by, "expires": add.excluded.expires}
         connection.execute(add.on_conflict_do_update(index_elements=tables.silences.primary_key, set_=renew))
     return record
@@ -107,7 +107,7 @@ def report(
     with store.write(conversation_lock(conversation)) as connection:
         sender = next(iter(history.senders_of(connection, conversation, message_id)), None)
         row = {"id": secrets.token_hex(8), "sender": sender, "reason": reason, "time": now, **key}
-        add = insert(connection, tables.reports).values(**row, expires=now + MEMORY_S)
+        add = insert(connection.dialect.name, tables.reports).values(**row, expires=now + MEMORY_S)
         connection.execute(add.on_conflict_do_nothing())
         stored = connection.execute(select(*tables.reports.c[MessageReport._fields]).filter_by(**key))
         return MessageReport._make(stored.one())

@@ -79,7 +79,7 @@ class Store:
         """Return the random value kept under `name`, which the first caller makes."""
         find = select(tables.secrets.c.value).where(tables.secrets.c.name == name)
         with self.write() as connection:
-            new = insert(connection, tables.secrets).values(name=name, value=secrets.token_urlsafe(32))
+            new = insert(connection.dialect.name, tables.secrets).values(name=name, value=secrets.token_urlsafe(32))
             connection.execute(new.on_conflict_do_nothing())
             return str(connection.scalar(find))
 
@@ -141,7 +141,7 @@ def lock(connection: Connection, *names: str) -> None:
         connection.execute(select(*map(func.pg_advisory_xact_lock, keys)))
 
 
-def insert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
+def insert(database: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
     """An INSERT that can take ON CONFLICT. The other database's dialect is never loaded, which saves memory."""
-    dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+    dialect = import_module(f"sqlalchemy.dialects.{database}")
     return cast("sqlite.Insert | postgresql.Insert", dialect.insert(table))

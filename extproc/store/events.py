@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Executable, Table, false, func, or_, select, tuple_
 
 from extproc.store.database import Store, insert
 from extproc.store.tables import DAY_S, event_counts, events, writers
@@ -107,15 +108,21 @@ def append(store: Store, writer: str, batch: int, rows: Sequence[dict[str, Any]]
     # Replicas that update the counts in one order can't deadlock.
     added = [dict(zip(event_counts.c.keys(), (*key, n), strict=True)) for key, n in sorted(counts.items())]
     with store.write() as connection:
-        mark = {"batch": batch, "expires": time.time() + 30 * DAY_S}
-        advance = insert(connection, writers).values(id=writer, **mark)
-        advance = advance.on_conflict_do_update(index_elements=["id"], set_=mark, where=writers.c.batch < batch)
-        if connection.scalar(advance.returning(writers.c.id)) is None:
-            return
-        connection.execute(events.insert(), rows)
-        count = insert(connection, event_counts)
-        summed = {"count": event_counts.c.count + count.excluded.count}
-        connection.execute(count.on_conflict_do_update(index_elements=event_counts.primary_key, set_=summed), added)
+        advance, add_rows, add_counts = _appending(connection.dialect.name)
+        if connection.scalar(advance, {"id": writer, "batch": batch, "expires": time.time() + 30 * DAY_S}) is not None:
+            connection.execute(add_rows, rows)
+            connection.execute(add_counts, added)
+
+
+@cache
+def _appending(database: str) -> tuple[Executable, ...]:
+    """Building these statements costs more than running them."""
+    mark, count = insert(database, writers), insert(database, event_counts)
+    moved = {"batch": mark.excluded.batch, "expires": mark.excluded.expires}
+    advance = mark.on_conflict_do_update(index_elements=["id"], set_=moved, where=writers.c.batch < mark.excluded.batch)
+    summed = {"count": event_counts.c.count + count.excluded.count}
+    add_counts = count.on_conflict_do_update(index_elements=event_counts.primary_key, set_=summed)
+    return advance.returning(writers.c.id), events.insert(), add_counts
 
 
 def page(store: Store, where: Filter = EVERYTHING, *, limit: int = 100, offset: int = 0) -> list[Event]:
