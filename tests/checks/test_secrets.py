@@ -60,13 +60,26 @@ def test_a_key_is_known_by_its_cue(category):
         "ghp_" + "a" * 36,
         "sk-" + drawn(48),
         f"github_pat_{drawn(22)}_{drawn(59)}",
+        f"GR1348941{drawn(20)}",
+        f"pscale_pw_{drawn(20)}.{drawn(22)}",
     ],
 )
 def test_made_up_keys_in_the_best_known_formats_are_found(key):
     assert values(KNOWN, f"my key is {key}") == [key]
 
 
-@pytest.mark.parametrize("category", ["NPM_TOKEN", "GRAFANA_TOKEN", "AGE_SECRET_KEY"])
+@pytest.mark.parametrize(
+    ("kind", "secret"),
+    [
+        ("workflows", f"T0123ABCD/A0123ABCDEF/{'12' * 9}/{drawn(24)}"),
+        ("triggers", f"E0123ABCD/{'1' * 13}/{'af' * 16}"),
+    ],
+)
+def test_slacks_other_webhooks_are_found(kind, secret):
+    assert values(KNOWN, f"https://hooks.slack.com/{kind}/{secret}") == [secret]
+
+
+@pytest.mark.parametrize("category", ["GRAFANA_TOKEN", "AGE_SECRET_KEY"])
 def test_a_wrong_checksum_is_no_key(category):
     key = KEYS[category]
     assert found(KNOWN, key[:20] + ("3" if key[20] == "2" else "2") + key[21:]) == []

@@ -27,14 +27,6 @@ def encoded(text):
     return base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
 
 
-def npm():
-    digits, number = "", crc32(drawn(30).encode())
-    for _ in range(6):
-        number, digit = divmod(number, 62)
-        digits = (string.digits + string.ascii_uppercase + string.ascii_lowercase)[digit] + digits
-    return f"npm_{drawn(30)}{digits}"
-
-
 def grafana():
     body = f"glsa_{drawn(32)}"
     return f"{body}_{crc32(body.encode()).to_bytes(4, 'little').hex()}"
@@ -88,13 +80,14 @@ KEYS = {
     "FLY_TOKEN": f"fm2_{b64(120)}",
     "NETLIFY_TOKEN": f"nfp_{drawn(36)}",
     "TAILSCALE_KEY": f"tskey-auth-{drawn(12)}-{drawn(32)}",
+    "OPENSHIFT_TOKEN": f"sha256~{url_safe(43)}",
     "DATABRICKS_TOKEN": f"dapi{hexadecimal(32)}-2",
     "SUPABASE_KEY": f"sbp_{hexadecimal(40)}",
     "PLANETSCALE_TOKEN": f"pscale_tkn_{url_safe(43)}",
     "GITHUB_TOKEN": f"ghp_{drawn(36)}",
     "GITLAB_TOKEN": f"glpat-{url_safe(27)}.01.{hexadecimal(9)}",
     "ATLASSIAN_TOKEN": f"ATATT3{url_safe(177)}={hexadecimal(8).upper()}",
-    "NPM_TOKEN": npm(),
+    "NPM_TOKEN": f"npm_{drawn(36)}",
     "PYPI_TOKEN": f"pypi-AgEI{url_safe(150)}",
     "RUBYGEMS_KEY": f"rubygems_{hexadecimal(48)}",
     "NUGET_KEY": f"oy2{drawn(43).lower()}",
@@ -108,6 +101,7 @@ KEYS = {
     "VAULT_TOKEN": f"hvs.{url_safe(95)}",
     "DOPPLER_TOKEN": f"dp.st.dev.{drawn(43)}",
     "ONEPASSWORD_TOKEN": f"ops_eyJ{drawn(250)}",
+    "ONEPASSWORD_KEY": "A3-" + "-".join(drawn(size, UPPER) for size in (6, 6, 5, 5, 5, 5)),
     "AGE_SECRET_KEY": age(),
     "GRAFANA_TOKEN": grafana(),
     "GRAFANA_CLOUD_TOKEN": f"glc_eyJ{b64(100)}=",

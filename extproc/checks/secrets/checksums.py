@@ -1,17 +1,9 @@
 """The checksums that vendors build into their tokens."""
 
-import string
 from zlib import crc32
 
-_BASE62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BECH32 = "qpzry9x8gf2tvdw0s3jn54khce6mua7l"
 _BECH32_GENERATORS = (0x3B6A57B2, 0x26508E6D, 0x1EA119FA, 0x3D4233DD, 0x2A1462B3)
-
-
-def npm(token: str) -> bool:
-    """The last six characters are the CRC-32 of the random part, in base 62."""
-    written = sum(_BASE62.index(digit) * 62**place for place, digit in enumerate(reversed(token[-6:])))
-    return written == crc32(token[4:-6].encode())
 
 
 def grafana(token: str) -> bool:

@@ -40,13 +40,15 @@ PREFIXED = {
     "FLY_TOKEN": rf"fo1_{_URL64}{{43}}|fm[12][ar]?_{_B64}{{100,}}={{0,2}}",
     "NETLIFY_TOKEN": rf"nf[pcoub]_{_ALNUM}{{36}}",
     "TAILSCALE_KEY": rf"tskey-[a-z]{{3,7}}-{_ALNUM}{{8,}}-{_ALNUM}{{20,}}",
+    "OPENSHIFT_TOKEN": rf"sha256~{_URL64}{{43}}",
     "DATABRICKS_TOKEN": rf"dapi{_HEX}{{32}}(?:-\d)?",
     "SUPABASE_KEY": rf"sbp_{_HEX}{{40}}|sb_secret_{_URL64}{{31,}}",
-    "PLANETSCALE_TOKEN": rf"pscale_(?:tkn|pw|oauth)_{_URL64}{{32,}}",
+    "PLANETSCALE_TOKEN": r"pscale_(?:tkn|pw|oauth)_[\w.=-]{31,}[\w=-]",
     # Code, packages and builds
     "GITHUB_TOKEN": rf"gh[pousr]_{_ALNUM}{{30,}}|github_pat_\w{{22,}}",
     "GITLAB_TOKEN": (
         rf"gl(?:pat|oas|dt|rtr?|cbt|ptt|ft|imt|agent|soat|ffct)-{_URL64}{{20,}}(?:(?:\.[0-9a-z]{{2}})?\.[0-9a-z]{{9}})?"
+        rf"|GR1348941{_URL64}{{20}}"
     ),
     "ATLASSIAN_TOKEN": r"AT[AC]TT3[\w=-]{100,}",
     "NPM_TOKEN": rf"npm_{_ALNUM}{{36}}",
@@ -64,6 +66,7 @@ PREFIXED = {
     "VAULT_TOKEN": rf"hv[sbr]\.(?:{_URL64}{{80,}}|{_ALNUM}{{24}})",
     "DOPPLER_TOKEN": rf"dp\.(?:pt|ct|sa|scim|audit|st(?:\.[a-z0-9_-]{{2,35}})?)\.{_ALNUM}{{40,44}}",
     "ONEPASSWORD_TOKEN": r"ops_eyJ[\w+/-]{100,}={0,2}",
+    "ONEPASSWORD_KEY": r"A3-[A-Z0-9]{6}-[A-Z0-9]{6}-?[A-Z0-9]{5}(?:-[A-Z0-9]{5}){3}",
     "AGE_SECRET_KEY": r"AGE-SECRET-KEY-1[02-9AC-HJ-NP-Z]{58}",
     # Monitoring
     "GRAFANA_TOKEN": rf"glsa_{_ALNUM}{{32}}_{_HEX}{{8}}",
@@ -112,13 +115,16 @@ CUED = {
     ),
     "AZURE_KEY": (r"(?:Account|SharedAccess)Key=", f"{_B64}{{43,86}}={{1,2}}"),
     "TERRAFORM_TOKEN": (r"\.atlasv1\.", rf"{_URL64}{{60,}}"),
-    "SLACK_WEBHOOK": (r"hooks\.slack\.com/services/", rf"T[A-Z0-9]{{8,}}/B[A-Z0-9]{{8,}}/{_ALNUM}{{24}}"),
+    "SLACK_WEBHOOK": (
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/",
+        rf"[TE][A-Z0-9]{{8,}}(?:/[A-Z0-9]{{9,}}){{1,2}}/{_ALNUM}{{24,32}}",
+    ),
     "DISCORD_WEBHOOK": (r"discord(?:app)?\.com/api/webhooks/\d{17,20}/", rf"{_URL64}{{60,}}"),
 }
 
-# GitHub's tokens have a checksum too, but a made-up one is how most people first try a guardrail.
+# GitHub's tokens have a checksum too, but a made-up one is how most people first try a guardrail. So have npm's,
+# but no formula has been held to a real token, and a wrong one would let every real token through.
 _CHECKSUMS: dict[str, Callable[[str], bool]] = {
-    "NPM_TOKEN": checksums.npm,
     "GRAFANA_TOKEN": checksums.grafana,
     "AGE_SECRET_KEY": checksums.bech32,
 }
