@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import itertools
+import math
 import random
 import re
 import resource
@@ -51,7 +52,7 @@ def _audit(stack: Stack, ends: Ends, kills: list[float]) -> None:
         if any(re.search(rf"\b\d{{3}}-\d\d-\d{{4}}\b|{BANNED}", line) for line in written):
             ends.failures.append("a canary is in the store or the log")
     missing = [
-        number
+        f"{number}, {min((abs(kill - ended) for kill in kills), default=math.inf):.1f} s from a kill"
         for number, ended in ends.answered.items()
         if str(number) not in journalled and not any(abs(kill - ended) < _UNWRITTEN_S for kill in kills)
     ]

@@ -78,13 +78,14 @@ class Faults:
     async def _replace_worker(self, number: signal.Signals) -> None:
         restarts = await asyncio.to_thread(self._stack.metric, "guardrails_worker_restarts_total")
         os.kill(next(pid for pid in self._stack.worker_pids if pid != self.survivor), number)
+        if number is signal.SIGKILL:
+            self.kills.append(time.monotonic())
         await self._until("guardrails_worker_restarts_total", lambda now: now > restarts)
         # The supervisor and both workers.
         await self._until("guardrails_policy_info", lambda processes: processes == 3)
         await asyncio.sleep(_LASTS_S)
 
     async def killed_worker(self) -> None:
-        self.kills.append(time.monotonic())
         with self._ends.excusing("broken"):
             await self._replace_worker(signal.SIGKILL)
 
