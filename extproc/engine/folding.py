@@ -10,12 +10,13 @@ _INVISIBLE = "\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u206
 _DASHES = "\u2010-\u2013\u2212"
 _VARIANTS = "\xa0\u2000-\u200a\u202f\u205f\u3000\ufe50-\ufe6b\uff01-\uff5e\U0001d400-\U0001d7ff"
 _SURROGATES = "\ud800-\udfff"
-_ODD = f"[{_INVISIBLE}{_DASHES}{_VARIANTS}{_SURROGATES}]"
+_ODD = f"{_INVISIBLE}{_DASHES}{_VARIANTS}{_SURROGATES}"
 # A run of backslashes is one escape, so that JSON inside a JSON string is seen through as well.
-_ESCAPE = r'\\\\*+(?:u[dD][89abAB][0-9a-fA-F]{2}\\++u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[bfnrt"/])?'
-_IN_ASCII = re.compile(f"({_ESCAPE})")
-_ONLY_ODD = re.compile(f"({_ODD})")
-_IN_ANY = re.compile(f"({_ESCAPE}|{_ODD})")
+_AFTER_BACKSLASH = r'\\*+(?:u[dD][89abAB][0-9a-fA-F]{2}\\++u[dD][c-fC-F][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[bfnrt"/])?'
+_IN_ASCII = re.compile(rf"(\\{_AFTER_BACKSLASH})")
+_ONLY_ODD = re.compile(f"([{_ODD}])")
+# `re` skips quickly to a pattern's first set of characters, but tries an alternation at every place.
+_IN_ANY = re.compile(rf"([\\{_ODD}](?:(?<=\\){_AFTER_BACKSLASH})?)")
 _LETTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "": "\\"}
 _REPLACEMENTS = [
     (re.compile(f"[{_INVISIBLE}]"), ""),
