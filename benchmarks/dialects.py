@@ -68,10 +68,13 @@ async def _costs(timer: Timer, name: str, seed: int, scale: float) -> list[float
         return max(1, round(count * scale))
 
     if wire.stream:
-        few, many = [
-            await timer([streaming(wire, text(DELTA_LENGTH * (10 + more))) for _ in range(_CLIENTS)])
+        short, long = (
+            [streaming(wire, text(DELTA_LENGTH * (10 + more))) for _ in range(_CLIENTS)]
             for more in (0, scaled(_EVENTS))
-        ]
+        )
+        # RE2 builds its states as it meets new text. The first dialect would pay for them all.
+        await timer(short + long)
+        few, many = await timer(short), await timer(long)
         event = (many - few) / scaled(_EVENTS)
     history = [text(2400, kind) for kind in ("prose", "code", "output", "prose") * 20]
     await timer([asking(wire, [*history, "Go on."])])
