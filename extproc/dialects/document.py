@@ -101,7 +101,7 @@ def _dump_surrogates(value: Any, sort: bool) -> bytes:
     if isinstance(value, dict):
         keys = sorted(value) if sort else value
         return b"{%b}" % b",".join(dumps(key) + b":" + _dump_surrogates(value[key], sort) for key in keys)
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return b"[%b]" % b",".join(_dump_surrogates(item, sort) for item in value)
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace")
