@@ -52,9 +52,10 @@ def _audit(stack: Stack, ends: Ends, kills: list[float]) -> None:
         if any(re.search(rf"\b\d{{3}}-\d\d-\d{{4}}\b|{BANNED}", line) for line in written):
             ends.failures.append("a canary is in the store or the log")
     missing = [
-        f"{number}, {min((abs(kill - ended) for kill in kills), default=math.inf):.1f} s from a kill"
+        f"{number}, {apart:.1f} s from a kill"
         for number, ended in ends.answered.items()
-        if str(number) not in journalled and not any(abs(kill - ended) < _UNWRITTEN_S for kill in kills)
+        if str(number) not in journalled
+        and (apart := min((abs(kill - ended) for kill in kills), default=math.inf)) >= _UNWRITTEN_S
     ]
     if missing:
         ends.failures.append(f"{len(missing)} calls are not in the journal, such as {missing[0]}")

@@ -135,9 +135,10 @@ class Conversation(Reading):
 
     @cached_property
     def _last_speech(self) -> int:
-        for segment in reversed(self.segments):
+        for position in reversed(range(len(self.segments))):
+            segment = self.segments[position]
             if segment.kind is PERSON and _is_said(segment):
-                return self.segments.index(segment)
+                return position
         return -1
 
     def all_said(self) -> list[str]:

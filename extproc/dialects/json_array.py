@@ -91,10 +91,8 @@ class JsonArray(Framer):
         # An element that breaks off is of no use to a client, and its text can't be scanned.
         if self._depth or not self._buffer:
             return []
-        closing = Frame(bytes(self._buffer), [])
         # The closing bracket is this stream's [DONE]: it waits for the last verdict.
-        closing.value = ["[DONE]"]
-        return [closing]
+        return [Frame(bytes(self._buffer), ["[DONE]"])]
 
     def render(self, frame: Frame) -> bytes:
         rendered = super().render(frame)

@@ -48,8 +48,7 @@ def total_tokens(body: dict[str, Any]) -> int:
 
 def _note_spellings(holder: dict[str, Any], found: Reading) -> None:
     for key in SPELLINGS:
-        if key in holder:
-            found.spells(holder, key)
+        found.spells(holder, key)
 
 
 class OpenAIChat(Dialect):
@@ -89,10 +88,9 @@ class OpenAIChat(Dialect):
     def _read_earlier_answer(self, message: dict[str, Any], found: Conversation) -> None:
         start = len(found.segments)
         found.walk(message, EARLIER_ANSWER)
-        if type(calls := message.get("tool_calls")) is list:
-            for call in calls:
-                if type(call) is dict and type(named := call.get("function") or call.get("custom")) is dict:
-                    found.called(call.get("id"), named.get("name"), named.get("arguments", named.get("input")))
+        for call in objects(message.get("tool_calls")):
+            if type(named := call.get("function") or call.get("custom")) is dict:
+                found.called(call.get("id"), named.get("name"), named.get("arguments", named.get("input")))
         if type(named := message.get("function_call")) is dict:
             found.called(None, named.get("name"), named.get("arguments"))
         signed = [segment for segment in found.segments[start:] if segment.kind.signed]

@@ -144,7 +144,8 @@ def guard_response(reading: Reading, review: Review, succeeded: bool = True) -> 
     changes = yield from guard_segments(reading.segments, review, more)
     if changes and reading.offsets:
         move_offsets(reading.offsets, lambda target: changed_text(target, changes))
-    return bool((reading.spellings and empty_spellings(reading, review, bool(changes))) or changes)
+    emptied = bool(reading.spellings) and empty_spellings(reading, review, bool(changes))
+    return emptied or bool(changes)
 
 
 def changed_text(target: object, changes: Changes) -> Rewrite | None:

@@ -24,8 +24,7 @@ class RequestLeg(Leg):
 
     def begin(self, end: bool) -> None:
         scene, headers = self.scene, self.headers
-        if _OURS in "".join(headers):
-            self.changes |= {name: None for name in headers if name.startswith(_OURS)}
+        self.changes |= {name: None for name in headers if name.startswith(_OURS)}
         if scene.left_alone:
             return self.end_without_body() if end else self.pass_through()
         if "upgrade" in headers or headers.get(":method") == "CONNECT":

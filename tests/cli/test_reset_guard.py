@@ -4,8 +4,7 @@ from extproc.cli.main import main
 from tests.support.limits import Room, stopped_by
 
 
-def test_it_closes_the_breaker(store, store_url, capsys, monkeypatch):
-    monkeypatch.setattr("extproc.cli.main.configure_logging", lambda: None)
+def test_it_closes_the_breaker(store, store_url, capsys):
     room = Room(store)
     room.now = time.time()
     assert [stopped_by(room.agent("x")) for _ in range(3)][-1] == "repetition"

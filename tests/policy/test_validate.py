@@ -17,11 +17,6 @@ EXAMPLES = sorted((ROOT / "examples" / "policies").iterdir())
 SCHEMA = json.loads((ROOT / "docs" / "policy.schema.json").read_text(encoding="utf-8"))
 
 
-@pytest.fixture(autouse=True)
-def leave_logging_alone(monkeypatch):
-    monkeypatch.setattr("extproc.cli.main.configure_logging", lambda: None)
-
-
 def test_the_examples_are_valid(capsys):
     assert main(["validate", *map(str, EXAMPLES)]) == 0
     assert capsys.readouterr().out.count(": valid, version ") == len(EXAMPLES)
