@@ -41,6 +41,8 @@ class LivePolicy:
         self._settings = settings
         self._store = store
         self._swapping = threading.Lock()
+        # Held from the read to the swap, so that older content never replaces newer.
+        self._reading_file = threading.Lock()
         self._reading_store = threading.Lock()
         self._stopped = threading.Event()
         self._revision: int | None = None
@@ -73,7 +75,8 @@ class LivePolicy:
 
     def reload(self) -> bool:
         """Read the file and the store now, and return whether the file is good. This blocks."""
-        self._load(self._read())
+        with self._reading_file:
+            self._load(self._read())
         self._await_store()
         return self.error is None
 
@@ -97,11 +100,12 @@ class LivePolicy:
         return policy_from(read_document(content, self._file), self._settings, self._file)
 
     def _poll_file(self) -> None:
-        content, before = self._read(), self._seen
-        self._seen = content
-        # Half of a file that is being written can be a valid, weaker policy, so it must first stand still.
-        if content == before and content != self._loaded:
-            self._load(content)
+        with self._reading_file:
+            content, before = self._read(), self._seen
+            self._seen = content
+            # Half of a file that is being written can be a valid, weaker policy, so it must first stand still.
+            if content == before and content != self._loaded:
+                self._load(content)
 
     def _load(self, content: Content) -> None:
         with self._swapping:

@@ -51,6 +51,24 @@ def test_a_change_is_followed_and_the_old_policy_is_left_whole(file, follow):
     eventually(lambda: metric("info", version=policy.current.version) == 1)
 
 
+def test_a_slow_poll_does_not_undo_a_reload(file, monkeypatch):
+    policy, read_file = LivePolicy(file, Settings()), live.read_file
+    reloading = threading.Thread(target=policy.reload)
+
+    def overtaken(path):
+        content = read_file(path)
+        monkeypatch.undo()
+        file.write_text("timeout_ms: 200")
+        reloading.start()
+        reloading.join(0.3)
+        return content
+
+    monkeypatch.setattr(live, "read_file", overtaken)
+    policy._poll_file()
+    reloading.join()
+    assert policy.current.default.timeout_ms == 200
+
+
 def test_a_config_maps_symlink_swap_is_followed(tmp_path, follow):
     for name, timeout in (("..old", 100), ("..new", 200)):
         (tmp_path / name).mkdir()
