@@ -12,7 +12,8 @@ from benchmarks.contenders import Contender
 from benchmarks.workloads import API_KEY, MODEL
 from extproc.cli.children import Children
 from tests.support.client import get
-from tests.support.stack import envoy_alone, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import envoy_alone, eventually
 
 NAME = "LiteLLM"
 VERSION = "1.108.36"

@@ -174,7 +174,8 @@ class Supervisor:
     def announce(self) -> None:
         log.info("ready", extra={"listen": str(self.listen), "admin": str(self.admin)})
         listen = self.listen.url if self._envoy else ", ".join(map(str, self._plan.sidecars))
-        print(f"Listening on {listen}\nConsole at {self.console_link}", flush=True)
+        # Unbuffered, `print` writes its own line ending apart, and a reader or Envoy's access log could come between.
+        print(f"Listening on {listen}\nConsole at {self.console_link}\n", end="", flush=True)
 
     def run(self) -> None:
         """Keep everything running until a signal stops it."""

@@ -8,7 +8,8 @@ import pytest
 
 from extproc.cli.failure import CommandError
 from extproc.cli.main import COMMANDS, main, parse
-from tests.support.stack import extproc, free_port
+from tests.support.ports import free_port
+from tests.support.stack import extproc
 
 
 @pytest.fixture

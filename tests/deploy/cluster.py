@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from extproc.cli.addresses import Address
 from extproc.cli.children import Children
 from tests.deploy.programs import program, run
-from tests.support.stack import eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import eventually
 
 
 class Cluster:

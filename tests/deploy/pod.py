@@ -13,7 +13,8 @@ from extproc.cli.children import Children
 from extproc.cli.envoy_process import find_envoy
 from tests.deploy.dockerfile import entrypoint
 from tests.support.client import get
-from tests.support.stack import environment, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import environment, eventually
 
 
 def local_values(upstream=None):

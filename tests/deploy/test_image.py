@@ -18,7 +18,8 @@ from tests.deploy.pod import image_environment, relocate
 from tests.deploy.programs import CHART, DEPLOY, ROOT, read_yaml, run
 from tests.deploy.traffic import DEMO_POLICY, wrong_rows
 from tests.support.client import get
-from tests.support.stack import envoy_alone, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import envoy_alone, eventually
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PROJECT = PYPROJECT["project"]

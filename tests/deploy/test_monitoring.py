@@ -25,7 +25,8 @@ from tests.deploy.traffic import DEMO_POLICY, wrong_rows
 from tests.support.client import get
 from tests.support.judge import FORBIDDEN, ScriptedJudge
 from tests.support.play import chat, user
-from tests.support.stack import Stack, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import Stack, eventually
 
 ALERT_TESTS = Path(__file__).with_name("alerts.test.yaml")
 ALERTS = {rule["alert"]: rule["expr"] for rule in read_yaml(FILES / "alerts.yaml")["groups"][0]["rules"]}

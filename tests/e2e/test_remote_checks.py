@@ -23,7 +23,8 @@ from tests.support.play import (
     streamed_text,
     tool_turn,
 )
-from tests.support.stack import Stack, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import Stack, eventually
 from tests.support.upstream import stream, whole
 
 SENTENCES = [f"Sentence {n} " + "rambles on " * 40 + "and stops. " for n in range(4)]

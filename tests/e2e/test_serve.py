@@ -2,13 +2,15 @@
 
 import os
 import signal
+import socket
 from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
+from extproc.cli.children import Children
 from tests.support.client import Call, get, post
-from tests.support.stack import Sidecar, envoy_alone, eventually
+from tests.support.stack import ANY_PORT, EXTPROC, Sidecar, environment, envoy_alone, eventually
 from tests.support.upstream import Gate, sse, stream
 
 CHAT = "/v1/chat/completions"
@@ -21,6 +23,17 @@ def socket_path():
     # pytest's own folders can be too long for a socket's path.
     with TemporaryDirectory() as folder:
         yield f"unix:{folder}/sidecar"
+
+
+def test_the_addresses_are_announced_in_one_write(socket_path):
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs, Children() as children:
+        command = [*EXTPROC, "serve", "--listen", socket_path, "--admin", ANY_PORT]
+        children.start(command, env=environment({"PYTHONUNBUFFERED": 1}), stdout=theirs)
+        ours.settimeout(90)
+        listening, console = ours.recv(1024).decode().splitlines(keepends=True)
+    assert listening == f"Listening on {socket_path}\n"
+    assert console.startswith("Console at ") and console.endswith("\n")
 
 
 def test_a_reload_reaches_every_worker_and_a_stop_lets_a_stream_finish(upstream, socket_path):

@@ -14,7 +14,8 @@ from extproc.cli.addresses import Address
 from extproc.cli.children import Children
 from extproc.store import Store, events
 from tests.support.play import SSN, anthropic_text, chat_stream, user
-from tests.support.stack import Stack, environment, envoy_alone, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.stack import Stack, environment, envoy_alone, eventually
 from tests.support.upstream import Gate, stream
 
 CARD = "4539 1488 0343 6467"

@@ -6,7 +6,6 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -17,6 +16,7 @@ import psycopg
 import pytest
 
 from extproc.store import Store
+from tests.support.ports import free_port
 
 
 def find_programs():
@@ -58,9 +58,7 @@ class Postgres:
             "-N",
         ]
         subprocess.run([self._programs / "initdb", "-D", "data", *options], check=True, capture_output=True, **self._as)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
 
     def __enter__(self):
         self.start()

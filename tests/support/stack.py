@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -19,6 +18,7 @@ from extproc.cli.bootstrap import EnvoyOptions, bootstrap
 from extproc.cli.children import Children
 from extproc.cli.envoy_process import Envoy
 from tests.support.client import get
+from tests.support.ports import free_port
 
 EXTPROC = [sys.executable, "-m", "extproc"]
 TOKEN = "admin-token-for-tests"
@@ -32,11 +32,6 @@ def eventually(condition, timeout=20):
         assert time.monotonic() < deadline, f"still false after {timeout} s"
         time.sleep(0.02)
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def environment(extra=None):
@@ -96,7 +91,12 @@ class _Command:
         return self.process.wait(timeout)
 
     def _read(self, name):
-        return self._final[name] if self._final else (self.folder / name).read_text(errors="replace")
+        if self._final:
+            return self._final[name]
+        running = self.process.poll() is None
+        text = (self.folder / name).read_text(errors="replace")
+        # A running process may be in the middle of a line.
+        return text[: text.rfind("\n") + 1] if running else text
 
     @property
     def output(self):
