@@ -50,17 +50,16 @@ def _wrap(headers: bytes, payload: bytes) -> bytes:
 class EventStream(Framer):
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
-        self._buffer = bytearray()
         #: The buffer holds no frame until it is this long.
         self._awaited = 0
 
     def feed(self, data: bytes) -> list[Frame]:
-        if self._buffer:
-            self._buffer += data
-            if len(self._buffer) < self._awaited:
+        if self.buffer:
+            self.buffer += data
+            if len(self.buffer) < self._awaited:
                 return []
-            data = bytes(self._buffer)
-            self._buffer.clear()
+            data = bytes(self.buffer)
+            self.buffer.clear()
         frames = []
         start = size = 0
         while len(data) - start >= _PRELUDE.size:
@@ -79,13 +78,13 @@ class EventStream(Framer):
             frames.append(Frame.of(raw, raw[_PRELUDE.size + headers_size : -4] or None, name, headers))
             start, size = start + size, 0
         if start < len(data):
-            self._buffer += data[start:]
+            self.buffer += data[start:]
             self._awaited = size
         return frames
 
     def finish(self) -> list[Frame]:
         # No client can read a frame that breaks off.
-        self._buffer.clear()
+        self.buffer.clear()
         return []
 
     def render(self, frame: Frame) -> bytes:

@@ -52,6 +52,8 @@ class Framer:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
+        #: The beginning of a frame that is not complete.
+        self.buffer = bytearray()
 
     def feed(self, data: bytes) -> list[Frame]:
         """Return the frames that `data` completes. Raise TooLarge or Unreadable if there can be no more."""
@@ -74,14 +76,13 @@ class _Delimited(Framer):
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
-        self._buffer = bytearray()
         self.between_lines = True
 
     def _frame(self, raw: bytes) -> Frame:
         raise NotImplementedError
 
     def feed(self, data: bytes) -> list[Frame]:
-        buffer = self._buffer
+        buffer = self.buffer
         # Only the last old byte can be part of a delimiter that has not been seen.
         searched = max(len(buffer) - 1, 0)
         buffer += data
@@ -95,8 +96,8 @@ class _Delimited(Framer):
         return frames
 
     def finish(self) -> list[Frame]:
-        raw = bytes(self._buffer)
-        self._buffer.clear()
+        raw = bytes(self.buffer)
+        self.buffer.clear()
         if not raw:
             return []
         frame = self._frame(raw)
@@ -114,7 +115,7 @@ class Sse(_Delimited):
     _FIELDS = (b"event", b"id", b"retry", b"")
 
     def feed(self, data: bytes) -> list[Frame]:
-        if not self._buffer and (match := self._USUAL.fullmatch(data)):
+        if not self.buffer and (match := self._USUAL.fullmatch(data)):
             head, name, payload, tail = match.groups()
             return [Frame.of(data, payload, name.decode() if name else "", head, tail)]
         return super().feed(data)

@@ -24,7 +24,6 @@ class JsonArray(Framer):
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
-        self._buffer = bytearray()
         self._searched = 0
         #: Where in the buffer the unfinished element begins.
         self._start = 0
@@ -35,12 +34,12 @@ class JsonArray(Framer):
         self._is_array = True
 
     def feed(self, data: bytes) -> list[Frame]:
-        if not self._buffer and (match := _USUAL.fullmatch(data)) and match[1].strip() in self._expected:
+        if not self.buffer and (match := _USUAL.fullmatch(data)) and match[1].strip() in self._expected:
             frame = Frame.of(data, match[2], head=match[1], tail=data[match.end(2) :])
             if frame.is_json:
                 self._expected = b",]"
                 return [frame]
-        buffer = self._buffer
+        buffer = self.buffer
         buffer += data
         frames, taken = [], 0
         while (self._depth or self._find_start()) and self._find_end():
@@ -57,7 +56,7 @@ class JsonArray(Framer):
         return frames
 
     def _find_start(self) -> bool:
-        buffer = self._buffer
+        buffer = self.buffer
         while True:
             self._searched = _end_of(_GAP, buffer, self._searched)
             if self._searched == len(buffer):
@@ -74,7 +73,7 @@ class JsonArray(Framer):
             self._expected = b"" if mark == b"]" else b"{]"
 
     def _find_end(self) -> bool:
-        buffer = self._buffer
+        buffer = self.buffer
         while self._depth:
             self._searched = _end_of(_TO_QUOTE if self._in_string else _TO_BRACKET, buffer, self._searched)
             mark = bytes(buffer[self._searched : self._searched + 1])
@@ -89,10 +88,10 @@ class JsonArray(Framer):
 
     def finish(self) -> list[Frame]:
         # An element that breaks off is of no use to a client, and its text can't be scanned.
-        if self._depth or not self._buffer:
+        if self._depth or not self.buffer:
             return []
         # The closing bracket is this stream's [DONE]: it waits for the last verdict.
-        return [Frame(bytes(self._buffer), ["[DONE]"])]
+        return [Frame(bytes(self.buffer), ["[DONE]"])]
 
     def render(self, frame: Frame) -> bytes:
         rendered = super().render(frame)

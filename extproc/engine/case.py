@@ -59,13 +59,19 @@ class Case:
         return case
 
 
-def open_case(text: str, kind: Kind, tool: str | None, panel: Panel, review: Review) -> Case:
-    """Scan a text with the panel's local controls. An answer is scanned with its stand-ins restored."""
+def open_case(
+    text: str, kind: Kind, tool: str | None, panel: Panel, review: Review, verdict: Verdict | None = None
+) -> Case:
+    """Scan a text with the panel's local controls, unless its `verdict` is known.
+
+    An answer is scanned with its stand-ins restored.
+    """
     restoration = NOTHING_RESTORED
     if review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text:
         restoration = review.stand_ins.restore(text, kind)
-    verdict = CLEAN
-    if not panel.idle:
+    if panel.idle:
+        verdict = CLEAN
+    elif verdict is None:
         context = review.context(kind, tool)
         verdict = panel.examine(text, context, restoration.view) if restoration.view else panel.verdict(text, context)
     case = Case(text, kind, tool, panel, verdict)

@@ -1,7 +1,6 @@
 """Slow work, as a value. Logic that needs some yields it, and whoever has an event loop runs it."""
 
 import asyncio
-import gc
 from collections.abc import Awaitable, Callable, Generator
 from typing import NamedTuple, TypeVar
 
@@ -9,6 +8,12 @@ T = TypeVar("T")
 #: Its results are left in objects that the logic holds.
 Work = Callable[[], Awaitable[None]]
 Steps = Generator[Work, None, T]
+#: Guarding this many characters takes some 40 ms if they are all matches. More would stall other exchanges.
+HEAVY_CHARS = 1 << 14
+
+
+async def heavy() -> None:
+    """Yield this before much computing, to have the steps after it run in a thread."""
 
 
 class Job(NamedTuple):
@@ -16,9 +21,14 @@ class Job(NamedTuple):
     steps: Steps[None]
     #: Only the journal waits for it, so it goes on after the exchange has ended.
     background: bool
+    #: Its steps go on in a thread.
+    heavy: bool
 
 
 class Jobs:
+    #: A thread has the exchange to itself. What it leaves unfinished is heavy too.
+    in_thread = False
+
     def __init__(self) -> None:
         self.due: list[Job] = []
 
@@ -26,7 +36,7 @@ class Jobs:
         """Run `steps` until they end or yield work. Call it again when that work is done."""
         work = next(steps, None)
         if work is not None:
-            self.due.append(Job(work, steps, background))
+            self.due.append(Job(work, steps, background, self.in_thread or work is heavy))
 
     async def run_all(self, resume: Callable[[Job], None] | None = None) -> None:
         """Run every job to its end, for a caller with nothing else to do meanwhile."""
@@ -36,22 +46,3 @@ class Jobs:
             await asyncio.gather(*(job.work() for job in jobs))
             for job in jobs:
                 resume(job) if resume else self.start(job.steps, job.background)
-
-
-def off_the_loop(steps: Steps[None]) -> Steps[None]:
-    """Run the steps' own computing in a thread, so that a large body stalls no other exchange."""
-    yielded: list[Work | None] = []
-
-    async def advance() -> None:
-        # A collection holds the interpreter's lock while it walks every object that the steps have made.
-        gc.disable()
-        try:
-            yielded.append(await asyncio.to_thread(next, steps, None))
-        finally:
-            gc.enable()
-
-    while True:
-        yield advance
-        if (work := yielded.pop()) is None:
-            return
-        yield work

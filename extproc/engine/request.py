@@ -1,6 +1,7 @@
 """Guard a prompt under the history rule: all of it is masked, the same each turn; only what is new counts."""
 
 from collections.abc import Iterator, Sequence
+from time import perf_counter
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
@@ -9,16 +10,18 @@ from extproc.dialects.segments import DOCUMENT, OPERATOR, PERSON, Segment
 from extproc.engine.case import WITHHELD, Case, Span, open_case, spans_of
 from extproc.engine.folding import without_surrogates
 from extproc.engine.hearing import hear
-from extproc.engine.jobs import Steps
+from extproc.engine.jobs import HEAVY_CHARS, Steps, heavy
 from extproc.engine.json_text import escaped
-from extproc.engine.panel import CLEAN, VERDICTS
+from extproc.engine.panel import CLEAN, VERDICTS, Verdict
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
 from extproc.engine.tags import documents
-from extproc.engine.texts import Changes, apply, case_for, is_escaped, is_plainly_clean, value_of
+from extproc.engine.texts import Changes, apply, case_for, is_escaped, plain_verdict, value_of
 from extproc.vocabulary import Author, Stage
 
 _MAX_VALUE_CHARS = 512
+#: A thread costs more than it saves until the scans have taken this long, or there are this many tags or matches.
+_LIGHT_S, _LIGHT_PIECES = 0.015, 1000
 
 
 def guard_request(found: Conversation, review: Review) -> Steps[bool]:
@@ -26,7 +29,7 @@ def guard_request(found: Conversation, review: Review) -> Steps[bool]:
     plan = review.plan
     review.describe(found.model if type(found.model) is str else None, found.message_count)
     review.structured = found.structured
-    cases = list(_open(found, review))
+    cases = yield from _open(found, review)
     if not plan.per_request.idle:
         verdict = plan.per_request.examine("", review.context(PERSON, None))
         if verdict is not CLEAN or plan.per_request.remote:
@@ -52,29 +55,41 @@ def guard_request(found: Conversation, review: Review) -> Steps[bool]:
     return dropped or bool(changes)
 
 
-def _open(found: Conversation, review: Review) -> Iterator[Case]:
-    """Yield a case for each text that needs one. Most are known to be clean, and cost one look-up."""
+def _open(found: Conversation, review: Review) -> Steps[list[Case]]:
+    """Return a case for each text that needs one. Most are known to be clean, and cost one look-up."""
     plan = review.plan
     panel_for, recall, last_answer = plan.panel, VERDICTS.recent.get, found.last_answer
     as_new, as_history = Moment.NEW, Moment.HISTORY
     tagged = (PERSON, OPERATOR) if plan.tags and (Stage.RETRIEVAL in plan.stages or plan.pseudonymizes) else ()
+    cases: list[Case] = []
+    light, light_until = True, perf_counter() + _LIGHT_S
     for segment in found.segments:
         text, kind = segment.text, segment.kind
         panel = panel_for(kind, segment.tool, as_new if segment.turn > last_answer else as_history)
         has_regions = kind in tagged and "<" in text
-        if not has_regions and (
-            (recall(hash(text) ^ len(text) ^ panel.salt) is CLEAN and not panel.remote)
-            or is_plainly_clean(segment, panel, review)
-        ):
+        known = recall(hash(text) ^ len(text) ^ panel.salt)
+        if not has_regions and ((known is CLEAN and not panel.remote) or panel.idle):
+            continue
+        if light and (perf_counter() > light_until or _is_heavy(text, known, has_regions)):
+            light = False
+            yield heavy
+        verdict = plain_verdict(segment, panel, review)
+        if verdict is CLEAN and not has_regions:
             continue
         new = segment.turn > last_answer
-        case = case_for(segment, review, new)
+        case = case_for(segment, review, new, verdict)
         if case.refuses and found.turn and Stage.OUTPUT not in kind.stages:
             case.refuses = new and kind is PERSON and segment is found.last_said
         regions = list(_regions(case, review)) if has_regions else []
         if regions or case.hits or case.failures or case.restored or panel.remote:
-            yield case
-            yield from regions
+            cases += case, *regions
+    if light and cases and sum(1 + len(case.hits) for case in cases) > _LIGHT_PIECES:
+        yield heavy
+    return cases
+
+
+def _is_heavy(text: str, known: Verdict | None, has_regions: bool) -> bool:
+    return len(text) > HEAVY_CHARS and (known is None or (has_regions and text.count("<") > _LIGHT_PIECES))
 
 
 def _regions(prompt: Case, review: Review) -> Iterator[Case]:

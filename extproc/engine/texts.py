@@ -11,7 +11,7 @@ from extproc.engine.jobs import Steps
 from extproc.engine.json_text import JsonCursor, is_json, last_line, unescaped
 from extproc.engine.lines import has_lines, lifted
 from extproc.engine.offsets import move_offsets
-from extproc.engine.panel import CLEAN, Panel
+from extproc.engine.panel import CLEAN, Panel, Verdict
 from extproc.engine.plan import Moment
 from extproc.engine.review import Review
 from extproc.engine.rewrite import Edit, Rewrite
@@ -19,8 +19,6 @@ from extproc.vocabulary import Author, Part, Stage
 
 _QUOTED = within(ANSWER, ECHO)
 _LINE_REACH = 512
-#: A longer text may have too many matches to be remembered, and would be scanned twice.
-_ALWAYS_A_CASE = 1 << 15
 #: What was changed, and how. A text that was withheld has no map.
 Changes = dict[Segment, Rewrite | None]
 
@@ -67,23 +65,21 @@ def rewrite(case: Case, review: Review) -> Rewrite:
     return Rewrite.of(text, JsonCursor(lambda start, end: text[start:end], expected).fit(edits, as_they_are))
 
 
-def is_plainly_clean(segment: Segment, panel: Panel, review: Review) -> bool:
-    """Say whether a text needs no case. If it does, the case finds this scan's verdict remembered."""
+def plain_verdict(segment: Segment, panel: Panel, review: Review) -> Verdict | None:
+    """Return the verdict if the text alone decides it. One that is CLEAN needs no case."""
     text, kind = segment.text, segment.kind
-    if panel.remote or not panel.reusable or len(text) > _ALWAYS_A_CASE:
-        return False
-    if review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text:
-        return False
-    return panel.idle or panel.verdict(text, review.context(kind, segment.tool)) is CLEAN
+    if panel.remote or (review.stand_ins and Stage.OUTPUT in kind.stages and "[" in text):
+        return None
+    return CLEAN if panel.idle else panel.verdict(text, review.context(kind, segment.tool))
 
 
 def _moment(kind: Kind, new: bool) -> Moment:
     return Moment.NEW if new and not kind.echo else Moment.HISTORY
 
 
-def case_for(segment: Segment, review: Review, new: bool = True) -> Case:
+def case_for(segment: Segment, review: Review, new: bool = True, verdict: Verdict | None = None) -> Case:
     kind, tool = segment.kind, segment.tool
-    case = open_case(segment.text, kind, tool, review.plan.panel(kind, tool, _moment(kind, new)), review)
+    case = open_case(segment.text, kind, tool, review.plan.panel(kind, tool, _moment(kind, new)), review, verdict)
     case.segment, case.new = segment, new and not kind.echo
     return case
 
@@ -112,9 +108,10 @@ def apply(cases: Iterable[Case], segments: Sequence[Segment], review: Review) ->
 def guard_segments(segments: Sequence[Segment], review: Review, more: Sequence[Case] = ()) -> Steps[Changes]:
     panel_for = review.plan.panel
     cases = [
-        case_for(each, review)
+        case_for(each, review, verdict=verdict)
         for each in segments
-        if not is_plainly_clean(each, panel_for(each.kind, each.tool, _moment(each.kind, True)), review)
+        if (verdict := plain_verdict(each, panel_for(each.kind, each.tool, _moment(each.kind, True)), review))
+        is not CLEAN
     ]
     if not cases and not more:
         return {}

@@ -8,7 +8,7 @@ from extproc import metrics
 from extproc.dialects.document import TooLarge, Unreadable
 from extproc.dialects.framing import Frame, Framer
 from extproc.dialects.reading import Reading
-from extproc.engine.jobs import Steps, off_the_loop
+from extproc.engine.jobs import HEAVY_CHARS, Steps, heavy
 from extproc.engine.review import Block
 from extproc.engine.stream import Stream
 from extproc.exchange.commands import SendBody, SendHeaders, SendTrailers, Side
@@ -17,7 +17,8 @@ from extproc.exchange.scene import Scene
 from extproc.vocabulary import Refusal, Retraction, Stage
 
 RETRACT_TRAILER = "x-guardrails-retract"
-_LARGE_BODY = 1 << 19
+#: About how many times its own size a compressed stream holds.
+_PACKING = 16
 _KEEP_ALIVE_TICKS = 4
 #: Without this, a client that stops half-way would hold its share of the buffer until Envoy's idle timeout.
 _STALLED_TICKS = 120
@@ -35,6 +36,8 @@ class Leg:
 
     #: A stream's headers wait until there is text to send, so that it can still be refused.
     holds_headers_for_text: ClassVar[bool] = False
+    #: A whole body over this size is read in a thread.
+    heavy_bytes: ClassVar[int] = HEAVY_CHARS
 
     stream: Stream | None = None
     #: All of the body has come.
@@ -76,6 +79,13 @@ class Leg:
         pass
 
     # Events.
+
+    def is_heavy(self, data: bytes) -> bool:
+        """Say whether these bytes may complete so much of a stream that `body` belongs in a thread."""
+        if self.stream is None:
+            return False
+        size = len(data) * _PACKING if self._intake.inflater else len(data)
+        return size + len(self.stream.framer.buffer) > HEAVY_CHARS
 
     def body(self, data: bytes, end: bool) -> None:
         if not self.ended and not self.scene.done:
@@ -205,23 +215,21 @@ class Leg:
             if intake.inflater is not None and intake.is_compressed:
                 intake.inflater.finish()
             self.receive = _ignore
-            steps = self._finish_whole()
-            self.scene.jobs.start(self._uncharging(off_the_loop(steps) if intake.size > _LARGE_BODY else steps))
-
-    def _uncharging(self, steps: Steps[None]) -> Steps[None]:
-        yield from steps
-        self._intake.charge(0)
+            self.scene.jobs.start(self._finish_whole())
 
     def can_change(self) -> bool:
         return True
 
     def _finish_whole(self) -> Steps[None]:
         started = time.perf_counter()
+        if self._intake.size > self.heavy_bytes:
+            yield heavy
         try:
             yield from self.guard_whole(self._intake.plain())
         except (TooLarge, Unreadable) as error:
             self.give_up(error)
         self.scene.runtime.latencies.append((self.side, time.perf_counter() - started))
+        self._intake.charge(0)
 
     def send_whole(self, changed: bytes | None) -> None:
         """Send the collected body: as it came, unless it has `changed`."""

@@ -21,6 +21,8 @@ _SIGNED = "the request is signed with SigV4, so it can't be masked; sign it afte
 class RequestLeg(Leg):
     side = Side.REQUEST
     stage = Stage.INPUT
+    # Most of a request is history, which is only parsed. `guard_request` weighs what is left to scan.
+    heavy_bytes = 1 << 18
 
     def begin(self, end: bool) -> None:
         scene, headers = self.scene, self.headers

@@ -6,7 +6,7 @@ from extproc.dialects.document import TooLarge, Unreadable
 from extproc.dialects.framing import Frame, Framer
 from extproc.dialects.post import sender_kind
 from extproc.dialects.reading import Reading
-from extproc.engine.jobs import Steps
+from extproc.engine.jobs import HEAVY_CHARS, Steps, heavy
 from extproc.engine.review import Block
 from extproc.engine.stream import Stream
 from extproc.exchange import admission
@@ -74,6 +74,8 @@ class UploadLeg(RequestLeg):
             if self._admission.refusal:
                 scene.refuse(self._admission.refusal)
                 return
+        if self._intake.size > HEAVY_CHARS:
+            yield heavy
         if self._headers_sent:
             # Meanwhile the rest proved unreadable, and has been let through.
             return

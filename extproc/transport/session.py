@@ -5,8 +5,12 @@ other than the exchange being done, is an abort.
 """
 
 import asyncio
+import gc
 import logging
 from collections import deque
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import grpc
@@ -16,6 +20,7 @@ from extproc import metrics
 from extproc.engine.jobs import Job
 from extproc.exchange.commands import Respond, SendBody, SendHeaders, Side
 from extproc.exchange.exchange import FULL_SIGHT, Exchange, Sight
+from extproc.exchange.leg import Leg
 from extproc.exchange.runtime import Runtime
 from extproc.transport import messages
 from extproc.transport.ext_proc_pb2 import ProcessingRequest
@@ -25,6 +30,8 @@ from extproc.transport.lockstep import Lockstep, Unguardable
 log = logging.getLogger(__name__)
 
 _BLIND_MODES = (Modes.NONE, Modes.GRPC)
+# Enough that a few huge bodies don't make the merely large ones queue.
+_THREADS = ThreadPoolExecutor(16, "heavy")
 
 
 class Session:
@@ -35,6 +42,8 @@ class Session:
     #: Both bodies have come and gone, so Envoy has nothing left that it could send unscanned.
     _over = False
     _told = b""
+    #: While this runs, a thread has the exchange, and nothing on the loop may drive it.
+    _away: asyncio.Task[None] | None = None
 
     def __init__(self, runtime: Runtime, context: Any, tasks: set[asyncio.Task[None]]) -> None:
         """`tasks` keeps the jobs that outlive the RPC."""
@@ -52,10 +61,12 @@ class Session:
         self._main = asyncio.current_task()
         try:
             while (message := await context.read()) is not EOF:
+                while self._away is not None:
+                    await asyncio.wait([self._away])
                 self._receive(message)
-                while self._writer is not None:
-                    # Reading waits for writing, so that a slow client slows the upstream and not our memory.
-                    await asyncio.wait([self._writer])
+                while (awaited := self._away or self._writer) is not None:
+                    # Reading waits for both, so that a slow scan or client slows the upstream and not our memory.
+                    await asyncio.wait([awaited])
                 self._writing = True
                 while outbox:
                     await context.write(outbox.popleft())
@@ -76,7 +87,7 @@ class Session:
         await context.abort(grpc.StatusCode.INTERNAL, self._failure)
 
     def tick(self) -> None:
-        if self._exchange is not None:
+        if self._exchange is not None and self._away is None:
             try:
                 self._exchange.tick()
                 self._collect_later()
@@ -88,10 +99,17 @@ class Session:
         exchange = self._exchange or self._begin(message, what)
         if what == "response_body" and exchange.response is not None and self._locksteps is None:
             body = message.response_body
-            exchange.response.body(body.body, body.end_of_stream)
+            self._give(exchange, exchange.response, body.body, body.end_of_stream)
         elif what is not None:
             self._dispatch(exchange, what, getattr(message, what))
-        self._collect(exchange)
+        if self._away is None:
+            self._collect(exchange)
+
+    def _give(self, exchange: Exchange, leg: Leg, data: bytes, end: bool) -> None:
+        if leg.is_heavy(data):
+            self._send_away(exchange, partial(leg.body, data, end))
+        else:
+            leg.body(data, end)
 
     def _begin(self, message: ProcessingRequest, what: str | None) -> Exchange:
         if message.observability_mode:
@@ -153,17 +171,14 @@ class Session:
                     leg.ended = leg.finished = True
                     self._outbox.append(messages.body_reply(side, part.body, {}))
             else:
-                leg.body(part.body, end)
+                self._give(exchange, leg, part.body, end)
 
     def _collect(self, exchange: Exchange) -> None:
         """Start the exchange's jobs, and turn its commands into replies."""
         commands, outbox, due = exchange.commands, self._outbox, exchange.jobs.due
         while due:
             job = due.pop(0)
-            task = asyncio.create_task(self._work(exchange, job))
-            self._jobs[task] = job.background
-            self._all_tasks.add(task)
-            task.add_done_callback(self._job_ended)
+            self._start(self._work(exchange, job), job.background)
         while commands:
             command = commands.popleft()
             if isinstance(command, Respond):
@@ -208,14 +223,44 @@ class Session:
         finally:
             self._writer = None
 
+    def _start(self, job: Coroutine[None, None, None], background: bool) -> asyncio.Task[None]:
+        task = asyncio.create_task(job)
+        self._jobs[task] = background
+        self._all_tasks.add(task)
+        task.add_done_callback(self._job_ended)
+        return task
+
     async def _work(self, exchange: Exchange, job: Job) -> None:
         try:
             await job.work()
+            while self._away is not None:
+                await asyncio.wait([self._away])
             self._jobs.pop(asyncio.current_task(), None)  # type: ignore[arg-type]
-            exchange.resume(job)
+            if job.heavy:
+                self._send_away(exchange, partial(exchange.resume, job))
+            else:
+                exchange.resume(job)
+                self._collect_later()
+        except Exception as error:
+            self._fail(error)
+
+    def _send_away(self, exchange: Exchange, step: Callable[[], None]) -> None:
+        # A thread can't be stopped, so this is never cancelled, and the exchange is closed only after it.
+        self._away = self._start(self._in_thread(exchange, step), background=True)
+
+    async def _in_thread(self, exchange: Exchange, step: Callable[[], None]) -> None:
+        exchange.jobs.in_thread = True
+        # A collection holds the interpreter's lock while it walks every object that the step has made.
+        gc.disable()
+        try:
+            await asyncio.get_running_loop().run_in_executor(_THREADS, step)
             self._collect_later()
         except Exception as error:
             self._fail(error)
+        finally:
+            gc.enable()
+            exchange.jobs.in_thread = False
+            self._away = None
 
     def _job_ended(self, task: asyncio.Task[None]) -> None:
         self._jobs.pop(task, None)

@@ -18,7 +18,7 @@ LAST_ROWS = {
     "cpu": "| a 200 KB agent request, every byte new |",
     "latency": "| the first token of a stream",
     "memory": "| each of 10 open streams, after a 200 KB agent request |",
-    "stall": "| many tiny messages |",
+    "stall": "| one event of 2 KiB | many matches |",
     "workers": "| 2 streams, 8 at a time |",
     "dialects": "| `generic` |",
     "scaling": "| `POST try`, by text |",

@@ -10,6 +10,7 @@ import pytest
 from extproc.dialects.openai_chat import OpenAIChat
 from extproc.transport import ext_proc_pb2 as pb
 from extproc.transport.server import Servicer
+from tests.support.envoy_messages import body, chunk, headers
 from tests.support.play import CHAT, SSN, chat, chat_chunk, control, policy, runtime_for, streamed_text
 
 SERVICE = pb.DESCRIPTOR.services_by_name["ExternalProcessor"]
@@ -44,21 +45,6 @@ class Synchronous:
             yield reply
             handed_over.task_done()
         loop.close()
-
-
-def headers(side, fields, end=False):
-    values = [pb.HeaderValue(key=name, raw_value=value.encode()) for name, value in fields.items()]
-    message = pb.HttpHeaders(headers=pb.HeaderMap(headers=values), end_of_stream=end)
-    return pb.ProcessingRequest(**{f"{side}_headers": message})
-
-
-def body(side, data, end=False):
-    return pb.ProcessingRequest(**{f"{side}_body": pb.HttpBody(body=data, end_of_stream=end)})
-
-
-def chunk(reply):
-    streamed = getattr(reply, reply.WhichOneof("response")).response.body_mutation.streamed_response
-    return streamed.body, streamed.end_of_stream
 
 
 class Rpc:
