@@ -27,6 +27,7 @@ from tests.support.stack import Stack
 #: Over the second half of the run. The first half fills the caches.
 MOST_GROWTH = 1.05
 _PLOTS = dict.fromkeys(Plot, 1) | {Plot.ORDINARY: 12, Plot.JUDGED: 2}
+_LARGE_SHARE = 0.1
 _BETWEEN_FAULTS_S = 8
 _OPENED_AT_ONCE = 50
 _UNWRITTEN_S = 2
@@ -121,7 +122,8 @@ async def mixed(ends: Ends, judge: ScriptedJudge, seconds: float, rate: int) -> 
                     dialect, streamed = chance.choice(FORMS)
                     # An MCP server's answer is a tool result, which the denylist does not read.
                     plot = Plot.ORDINARY if (dialect, plot) == ("mcp", Plot.BANNED_ANSWER) else plot
-                    tasks.create_task(ends.call(stack.url, Script(next(numbers), dialect, streamed, plot)))
+                    script = Script(next(numbers), dialect, streamed, plot, large=chance.random() < _LARGE_SHARE)
+                    tasks.create_task(ends.call(stack.url, script))
                     await asyncio.sleep(1 / rate)
         await asyncio.sleep(3)
         for name in _AT_REST:

@@ -69,7 +69,7 @@ class Ends:
     ) -> None:
         """The cuts fall anywhere, not between events."""
         chance = random.Random(script.number)
-        cuts = sorted(chance.sample(range(1, len(body)), pieces // 2 + 1))
+        cuts = sorted(chance.sample(range(1, len(body)), 4 if script.large else pieces // 2 + 1))
         trouble = chance.choice(cuts)
         for start, end in zip([0, *cuts], [*cuts, None], strict=True):
             if start == trouble and script.plot is Plot.UPSTREAM_DIES:

@@ -59,6 +59,8 @@ class Script:
     echo: str = ""
     #: What the provider found wrong with the request.
     complaint: str = ""
+    #: Its request, and its answer or the pieces of its stream, are large enough to be guarded in a thread.
+    large: bool = False
 
     @property
     def wire(self) -> Wire:
@@ -83,7 +85,8 @@ class Script:
 
     def request(self) -> Any:
         history = [f"call{self.number} {self._prose(place, 60)}" for place in range(self.number % 3 * 2)]
-        return self.wire.request([*history, f"call{self.number} is about {self.typed} today"])
+        more = self._prose(6, 4000 * self.large)
+        return self.wire.request([*history, f"call{self.number} is about {self.typed} today {more}"])
 
     def receive(self, body: str) -> None:
         if _ANY_SSN.search(body):
@@ -94,7 +97,8 @@ class Script:
 
     def _answer(self, echo: str, canary: str) -> str:
         ending = f" {BANNED} it is" if self.plot is Plot.BANNED_ANSWER else ""
-        return f"call{self.number} asked of {echo} so {self._prose(5, 8)} see {canary} for call{self.number}{ending}"
+        prose = self._prose(5, (600 if self.streamed else 4000) if self.large else 8)
+        return f"call{self.number} asked of {echo} so {prose} see {canary} for call{self.number}{ending}"
 
     def answer(self) -> str:
         return self._answer(self.echo, self.canary)
