@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
 .PHONY: help demo test lint bench eval soak fuzz protos envoy dashboards scorer schema lock

@@ -16,7 +16,7 @@ from tests.support.ports import free_port
 from tests.support.stack import envoy_alone, eventually
 
 NAME = "LiteLLM"
-VERSION = "1.108.36"
+VERSION = "1.116.0"
 _HOME = Path(__file__).parent.parent / ".tools" / "litellm"
 #: Those of its patterns that our built-in policy also has. Ours has many more kinds of key, and `injection`.
 _PATTERNS = ("us_ssn", "credit_card", "iban", "aws_access_key", "github_token", "slack_token")

@@ -23,7 +23,7 @@ HEADERS = {
     "x-stainless-read-timeout": "600",
     "x-stainless-retry-count": "0",
     "x-stainless-runtime": "CPython",
-    "x-stainless-runtime-version": "3.11.7",
+    "x-stainless-runtime-version": "3.14.8",
 }
 DELTA_LENGTH = 4
 #: A guard must keep the first from the provider, and the second from the client.

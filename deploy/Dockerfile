@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t extproc-guardrails:0.1.0 .
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 # `models` adds what the classifier check and PERSON detection need.

@@ -5,9 +5,9 @@ import json
 import random
 import re
 import zlib
+from compression import zstd
 
 import brotli
-import zstandard
 
 from extproc.dialects.document import MAX_DEPTH, TooLarge, Unreadable, dumps, parse
 from extproc.engine.folding import fold
@@ -21,7 +21,7 @@ _CODINGS = {
     "gzip": gzip.compress,
     "deflate": zlib.compress,
     "br": lambda data: brotli.compress(data, quality=1),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
 }
 _JSON = [b'{"a":"x\\u0040y \\"z\\"\\\\","b":[-1.5e3,true,null,{"c":4111111111111111}]}', b'["\\ud83d\\ude42",{}]']
 _ESCAPES = [

@@ -16,7 +16,7 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     # The tests take PostgreSQL, Chromium and Prometheus from Debian's packages, and .ci/run installs them as root.
-    container: python:3.11-bookworm
+    container: python:3.14-bookworm
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5

@@ -1,8 +1,12 @@
 """Inflate a body as it arrives, as one stream and in bounded memory."""
 
 import zlib
+from functools import partial
 
 from extproc.dialects.document import TooLarge, Unreadable
+
+#: The libraries copy what follows the end of a member, so a body of many members goes in pieces of this size.
+_SIP = 1 << 14
 
 
 class _Zlib:
@@ -45,27 +49,20 @@ class _Brotli:
 
 
 class _Zstd:
-    # A few bytes can stand for a block of 128 KiB, and the library takes no limit, so input goes in sips.
-    _SIP = 64
-
     def __init__(self, _name: str) -> None:
-        import zstandard
+        from compression import zstd
 
-        self._new = zstandard.ZstdDecompressor(max_window_size=1 << 25).decompressobj
+        self._new = partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 25})
         self._stream = self._new()
 
     def step(self, data: bytes, room: int) -> bytes:
         out = []
-        for start in range(0, len(data), self._SIP):
-            sip = data[start : start + self._SIP]
-            while sip and room >= 0:
-                if self._stream.eof:
-                    self._stream = self._new()
-                out.append(self._stream.decompress(sip))
-                room -= len(out[-1])
-                sip = self._stream.unused_data
-            if room < 0:
-                break
+        while data and room >= 0:
+            if self._stream.eof:
+                self._stream = self._new()
+            out.append(self._stream.decompress(data, room + 1))
+            room -= len(out[-1])
+            data = self._stream.unused_data
         return b"".join(out)
 
     def complete(self) -> bool:
@@ -91,12 +88,16 @@ class Inflater:
     def feed(self, data: bytes, room: int) -> bytes:
         """Return what `data` inflates to. Raise TooLarge if that is over `room` bytes."""
         for coding in self._codings:
-            try:
-                data = coding.step(data, room) if data else data
-            except Exception:
-                raise Unreadable("the body is not valid in its content encoding") from None
-            if len(data) > room:
-                raise TooLarge
+            out, left = [], room
+            for start in range(0, len(data), _SIP):
+                try:
+                    out.append(coding.step(data[start : start + _SIP], left))
+                except Exception:
+                    raise Unreadable("the body is not valid in its content encoding") from None
+                left -= len(out[-1])
+                if left < 0:
+                    raise TooLarge
+            data = b"".join(out)
         return data
 
     def finish(self) -> None:

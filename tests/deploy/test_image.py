@@ -134,6 +134,13 @@ def test_versions_agree():
     assert tested.specifier.contains(image["tag"])
 
 
+def test_the_image_and_the_workflow_run_the_projects_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert PROJECT["requires-python"] == f">={version}"
+    for file in (DEPLOY / "Dockerfile", ROOT / ".github" / "workflows" / "ci.yml"):
+        assert re.findall(r"python:([\d.]+)", file.read_text()) == [version]
+
+
 def test_the_workflow_is_valid_and_runs_ci():
     workflow = ROOT / ".github" / "workflows" / "ci.yml"
     run("actionlint", workflow)

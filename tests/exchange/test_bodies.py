@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import random
 import zlib
+from compression import zstd
 
 import brotli
 import pytest
-import zstandard
 
+from extproc.dialects.document import TooLarge
 from extproc.exchange.commands import SendBody
+from extproc.exchange.encoding import inflater_for
 from extproc.exchange.exchange import Exchange
 from tests.support.play import (
     AWS_KEY,
@@ -36,7 +39,7 @@ CODINGS = {
     "deflate": zlib.compress,
     "Deflate": lambda data: zlib.compress(data, wbits=-15),
     "br": lambda data: brotli.compress(data, quality=1),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
     "gzip, br": lambda data: brotli.compress(gzip.compress(data)),
 }
 
@@ -112,6 +115,17 @@ def test_compressed_bodies_are_guarded(coding):
     result = play(MASK, clean, headers=headers)
     assert (result.upstream.body, result.upstream.headers["content-encoding"]) == (clean, coding)
     assert error(play(MASK, squeeze(PROMPT)[:-6], headers=headers)) == (400, "unreadable_request")
+
+
+@pytest.mark.parametrize(("coding", "member"), [("gzip", 7), ("zstd", 7), ("gzip", 99_999), ("br", 99_999)])
+def test_a_compressed_body_of_any_members_is_inflated_whole_and_up_to_the_limit(coding, member):
+    plain = random.Random(0).randbytes(40_000).hex().encode()
+    packed = b"".join(map(CODINGS[coding], every(member, plain)))
+    inflater = inflater_for(coding)
+    assert inflater.feed(packed, len(plain)) == plain
+    inflater.finish()
+    with pytest.raises(TooLarge):
+        inflater_for(coding).feed(packed, len(plain) - 1)
 
 
 @pytest.mark.parametrize("coding", ["gzip", "br", "zstd"])
