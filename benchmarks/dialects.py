@@ -100,7 +100,7 @@ async def _compare(title: str, timer: Timer, names: list[str], options: Namespac
     table(
         f"{title}, and over Chat's (target {TARGET}x):",
         ["dialect", *COLUMNS],
-        [[f"`{name}`", *map(_cell, own, columns[BASE])] for name, own in columns.items()],
+        [[f"`{name}`", *map(_cell, own, columns[BASE], strict=True)] for name, own in columns.items()],
     )
 
 

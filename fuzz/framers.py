@@ -22,7 +22,7 @@ def _frames(kind: type[Framer], chunks: Sequence[bytes]) -> tuple[list[Frame], l
     framer = kind(_LIMIT)
     try:
         return [frame for chunk in chunks for frame in framer.feed(chunk)], framer.finish()
-    except (Unreadable, TooLarge):
+    except Unreadable, TooLarge:
         return None
 
 
@@ -73,7 +73,7 @@ def check_json_array(data: bytes) -> None:
     check_framer(JsonArray, data)
     try:
         elements = json.loads(data.decode())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return
     if type(elements) is list and all(type(each) is dict for each in elements) and data.count(b"[") < 90:
         frames, _ = _frames(JsonArray, [data])

@@ -41,7 +41,7 @@ def _reference(data: bytes | str) -> str | None:
     """What the standard library reads, in one spelling. None if it is no JSON."""
     try:
         return json.dumps(json.loads(data))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 
@@ -92,7 +92,7 @@ def _inflate(coding: str, chunks: list[bytes]) -> bytes | None:
             plain += inflater.feed(chunk, _ROOM - len(plain))
             assert len(plain) <= _ROOM, "it inflates past the limit"
         inflater.finish()
-    except (Unreadable, TooLarge):
+    except Unreadable, TooLarge:
         return None
     return plain
 

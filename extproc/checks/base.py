@@ -127,7 +127,7 @@ class Check:
         """Return False for text that is none of this check's business."""
         return True
 
-    def passes(self) -> Sequence["Check"]:
+    def passes(self) -> Sequence[Check]:
         """Return the checks that do this one's work: a local and a remote one, if it needs both."""
         return (self,)
 

@@ -78,7 +78,7 @@ class Hook(Check):
             raise NotEvaluated(f"the hook answered HTTP {reply.status}")
         try:
             return msgspec.json.decode(reply.body, type=_Answer)
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except ValueError, msgspec.DecodeError, RecursionError:
             raise NotEvaluated("the hook's reply is not JSON with an `action` of allow, reject or replace") from None
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MAX_REPLY_BYTES = 1 << 20
 
-_sessions: dict[asyncio.AbstractEventLoop, tuple["ClientSession", AsyncGenerator["ClientSession"]]] = {}
+_sessions: dict[asyncio.AbstractEventLoop, tuple[ClientSession, AsyncGenerator[ClientSession]]] = {}
 
 
 class Reply(NamedTuple):
@@ -48,7 +48,7 @@ async def post_json(url: str, body: bytes, headers: Mapping[str, str], *, max_by
             return await _post(url, body, headers, max_bytes)
         except aiohttp.ClientConnectorError:
             raise
-        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
+        except aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError:
             # A server may close a pooled connection just as we reuse it.
             return await _post(url, body, headers, max_bytes)
     except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -73,7 +73,7 @@ async def _post(url: str, body: bytes, headers: Mapping[str, str], max_bytes: in
         return Reply(response.status, bytes(received))
 
 
-async def _session() -> "ClientSession":
+async def _session() -> ClientSession:
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
         lifetime = _session_lifetime(loop)
@@ -81,7 +81,7 @@ async def _session() -> "ClientSession":
     return _sessions[loop][0]
 
 
-async def _session_lifetime(loop: asyncio.AbstractEventLoop) -> AsyncGenerator["ClientSession"]:
+async def _session_lifetime(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[ClientSession]:
     """A generator, because `asyncio.run` closes those as it ends: a short-lived loop leaks no sockets."""
     import aiohttp
 

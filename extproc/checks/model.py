@@ -20,7 +20,7 @@ _INPUTS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_i
 # Not the loop's own pool, where model work would hold up the DNS look-ups of other remote checks.
 _THREADS = ThreadPoolExecutor(max_workers=2, thread_name_prefix="model")
 _loading = threading.Lock()
-_loaded: dict[str, "Model"] = {}
+_loaded: dict[str, Model] = {}
 
 
 class Token(NamedTuple):
@@ -38,7 +38,7 @@ class Window(NamedTuple):
     tokens: list[Token]
 
 
-def load_model(name: str, *, per_token: bool) -> "Model":
+def load_model(name: str, *, per_token: bool) -> Model:
     """Return the process's one copy of a model, or raise ValueError with what the operator must change."""
     with _loading:
         if name not in _loaded:

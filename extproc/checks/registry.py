@@ -3,8 +3,9 @@
 import inspect
 import pkgutil
 import re
+from annotationlib import Format
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import re2
 
@@ -34,14 +35,12 @@ _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
 _registered: dict[str, type[Check]] = {}
 
-CheckClass = TypeVar("CheckClass", bound=type[Check])
-
 
 class RegistryError(ValueError):
     """A check can't be registered or loaded. The message is for its author or the operator."""
 
 
-def register(cls: CheckClass) -> CheckClass:
+def register[CheckClass: type[Check]](cls: CheckClass) -> CheckClass:
     """Make a check available to policies in this process. It also works as a class decorator."""
     if fault := _fault_in(cls):
         raise RegistryError(f"{_path(cls)} can't be registered: {fault}")
@@ -55,7 +54,7 @@ def known() -> dict[str, type[Check]]:
     return {name: pkgutil.resolve_name(path) for name, path in _BUILT_IN.items()} | _registered
 
 
-def available(settings: "Settings") -> dict[str, type[Check]]:
+def available(settings: Settings) -> dict[str, type[Check]]:
     """Return the checks that this deployment allows."""
     checks = known()
     if unknown := sorted(set(settings.checks_enabled) - set(checks)):
@@ -112,7 +111,7 @@ def _fault_in(cls: object) -> str | None:
 
 def _scan_takes_three(cls: type[Check]) -> bool:
     try:
-        inspect.signature(cls.scan).bind("self", "text", "stage", "context")
+        inspect.signature(cls.scan, annotation_format=Format.STRING).bind("self", "text", "stage", "context")
     except TypeError:
         return False
     return cls.scan is not Check.scan

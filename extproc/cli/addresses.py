@@ -34,7 +34,7 @@ class Address:
     path: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         if text.startswith("unix:") and (path := text.removeprefix("unix:").removeprefix("//")):
             return cls(path=os.path.abspath(path))
         found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]*)):([0-9]{1,5})", text)
@@ -49,7 +49,7 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
-    def local(self) -> "Address":
+    def local(self) -> Address:
         """How this machine reaches a listener that is bound here."""
         return replace(self, host=_LOOPBACK.get(self.host, self.host))
 
@@ -57,7 +57,7 @@ class Address:
     def url(self) -> str:
         return str(self) if self.path else f"http://{self.local}"
 
-    def for_workers(self, count: int) -> list["Address"]:
+    def for_workers(self, count: int) -> list[Address]:
         """One address each: PORT, PORT+1, … or PATH, PATH.1, …"""
         if self.path:
             return [self, *(Address(path=f"{self.path}.{index}") for index in range(1, count))]
@@ -113,7 +113,7 @@ class Upstream:
     prefix: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Upstream":
+    def parse(cls, text: str) -> Upstream:
         """`URL` or `/PREFIX=URL`. No error repeats the text, as people put keys in URLs."""
         prefix, _, url = text.partition("=") if text.startswith("/") else ("", "", text)
         try:

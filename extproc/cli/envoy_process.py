@@ -76,7 +76,7 @@ class Envoy:
             connection.request(method, path)
             reply = connection.getresponse()
             return reply.read() if reply.status == 200 else None
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return None
         finally:
             connection.close()

@@ -67,7 +67,7 @@ def _table_lines(rows: Iterable[events.Event]) -> Iterator[str]:
         return
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
-        yield "  ".join(map(str.ljust, cells, widths)).rstrip() + "\n"
+        yield "  ".join(map(str.ljust, cells, widths, strict=True)).rstrip() + "\n"
 
 
 def _cells(row: events.Event) -> tuple[str, ...]:

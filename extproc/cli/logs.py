@@ -32,7 +32,7 @@ def _own_message(record: logging.LogRecord) -> str:
     args = tuple(map(_nameless, record.args)) if isinstance(record.args, tuple) else record.args
     try:
         return template % args if args else template
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         # Left to `logging`, a bad format would be reported together with its raw arguments.
         return template
 

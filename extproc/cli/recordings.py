@@ -68,7 +68,7 @@ def _records(file: TextIO, name: str) -> Iterator[_Record]:
 def _is_row(line: str) -> bool:
     try:
         value = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return isinstance(value, dict) and "log" not in value
 
@@ -81,7 +81,7 @@ def _parse(text: str, name: str, first_line: int) -> Any:
             raise CommandError(f"{name} is not UTF-8 text") from None
         where = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise CommandError(f"{name}, {where}: not JSON Lines or HAR: {error.msg}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise CommandError(f"{name}, line {first_line}: the JSON is nested too deep, or a number is too long") from None
 
 

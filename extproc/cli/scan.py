@@ -90,7 +90,7 @@ class _Scanner:
     def _text_of(self, line: str, number: int) -> str:
         try:
             row = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             cause = "its lines end in CR alone; save it with LF" if "\r" in line.strip() else "each line is one object"
             raise CommandError(f"{self._name}, line {number}: not valid JSON; {cause}") from None
         if not isinstance(row, dict) or not isinstance(row.get("text"), str):

@@ -91,7 +91,7 @@ class Supervisor:
         self.listen = self._start_envoy(plan.envoy, settings) if plan.envoy else plan.sidecars[0]
         self._started = True
 
-    def _claim_addresses(self) -> "socket":
+    def _claim_addresses(self) -> socket:
         plan = self._plan
         admin_socket = self._cleanup.enter_context(plan.admin.listen())
         self.admin = plan.admin if plan.admin.path else replace(plan.admin, port=admin_socket.getsockname()[1])
@@ -103,7 +103,7 @@ class Supervisor:
             plan.envoy.listen.require_free()
         return admin_socket
 
-    def _open_store_and_policy(self) -> "tuple[Settings, Store]":
+    def _open_store_and_policy(self) -> tuple[Settings, Store]:
         from extproc.policy import LivePolicy
         from extproc.settings import Settings
         from extproc.store import Store
@@ -117,7 +117,7 @@ class Supervisor:
         self._cleanup.callback(self._policy.stop)
         return settings, store
 
-    def _serve_admin(self, listener: "socket", settings: "Settings", store: "Store", key: str) -> None:
+    def _serve_admin(self, listener: socket, settings: Settings, store: Store, key: str) -> None:
         import uvicorn
 
         from extproc.console.access import admin_token
@@ -145,7 +145,7 @@ class Supervisor:
         self._cleanup.callback(self._admin_thread.join, 5)
         self._cleanup.callback(setattr, server, "should_exit", True)
 
-    def _start_envoy(self, options: EnvoyOptions, settings: "Settings") -> Address:
+    def _start_envoy(self, options: EnvoyOptions, settings: Settings) -> Address:
         namespaces = sorted(self._policy.current.metadata_namespaces)
         options = replace(options, metadata_namespaces=namespaces, max_body_bytes=settings.max_body_bytes)
         threads = math.ceil(len(options.sidecars) / _WORKERS_PER_ENVOY_THREAD)

@@ -56,5 +56,5 @@ def _reaches(controls: list[Any], checks: Mapping[str, type[Check]]) -> Iterator
         try:
             check = checks[control["check"].strip().lower()]
             yield check.name, _reach(check, control.get("settings") or {})
-        except (KeyError, ValidationError):
+        except KeyError, ValidationError:
             continue  # A saved control that no longer validates grants nothing.

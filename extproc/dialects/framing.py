@@ -23,7 +23,7 @@ class Frame(Struct, eq=False):
     ambiguous: bool = False
 
     @classmethod
-    def of(cls, raw: bytes, payload: bytes | None, name: str = "", head: Any = b"", tail: bytes = b"") -> "Frame":
+    def of(cls, raw: bytes, payload: bytes | None, name: str = "", head: Any = b"", tail: bytes = b"") -> Frame:
         if payload is None:
             return cls(raw, [], name, head, tail)
         # Most streams end with this, and two parsers would each fail on it.

@@ -12,7 +12,7 @@ class Rule:
 
     kind: Kind | None = None
     #: Rules for the object's own fields, on top of the layout's.
-    fields: Mapping[str, "Rule"] = field(default_factory=dict)
+    fields: Mapping[str, Rule] = field(default_factory=dict)
     #: A string here, or a list of strings, is a name or a token. An object is still read.
     token: bool = False
     #: Nothing in it is text.

@@ -27,7 +27,7 @@ def _typed_as(old: Any, new: Any) -> Any:
         # Other keys are data, in a map whose values are all alike.
         return {key: _typed_as(old.get(key, old[gone[0]] if gone else value), value) for key, value in new.items()}
     if type(old) is list and type(new) is list and len(old) == len(new):
-        return list(map(_typed_as, old, new))
+        return list(map(_typed_as, old, new, strict=True))
     if type(old) is type(new):
         return new
     if old is None or isinstance(old, dict | list | str | bool):

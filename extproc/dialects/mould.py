@@ -34,7 +34,7 @@ class Mould:
             if rest.startswith(before) and rest[len(before) :].lstrip(self._padding) == after:
                 try:
                     return loads(b'"%b"' % text) if b"\\" in text else text.decode(), match.end()
-                except (Unreadable, UnicodeDecodeError):
+                except Unreadable, UnicodeDecodeError:
                     pass
         return None
 

@@ -23,14 +23,14 @@ class Span(NamedTuple):
     mask: str | None
     category: str = ""
 
-    def shifted(self, offset: int) -> "Span":
+    def shifted(self, offset: int) -> Span:
         return self._replace(start=self.start + offset, end=self.end + offset)
 
 
 class Case:
     segment: Segment | None = None
     #: For a region of a prompt, the prompt's case.
-    parent: "Case | None" = None
+    parent: Case | None = None
     #: Where `text` begins in its prompt or channel.
     offset = 0
     #: It came after the last answer, so it is journalled.
@@ -51,7 +51,7 @@ class Case:
         self.failures = list(verdict.failures)
         self.spans: list[Span] = []
 
-    def fork(self) -> "Case":
+    def fork(self) -> Case:
         """Return the same text as a new case, for controls that nothing waits for."""
         case = Case(self.text, self.kind, self.tool, self.panel)
         case.offset, case.new, case.refuses = self.offset, self.new, self.refuses

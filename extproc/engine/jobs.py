@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T")
 #: Its results are left in objects that the logic holds.
 Work = Callable[[], Awaitable[None]]
-Steps = Generator[Work, None, T]
+type Steps[T] = Generator[Work, None, T]
 #: Guarding this many characters takes some 40 ms if they are all matches. More would stall other exchanges.
 HEAVY_CHARS = 1 << 14
 

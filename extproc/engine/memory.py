@@ -1,12 +1,9 @@
 """A cache of bounded size. Its keys are hashes, so that it keeps no scanned text."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-V = TypeVar("V")
 
 
-class Memory(Generic[V]):
+class Memory[V]:
     """Two generations: when the newer is full the older goes, less what was used meanwhile."""
 
     def __init__(self, capacity: int) -> None:

@@ -24,7 +24,7 @@ class Rewrite:
         self.text = "".join(after)
 
     @classmethod
-    def of(cls, text: str, edits: Iterable[Edit]) -> "Rewrite":
+    def of(cls, text: str, edits: Iterable[Edit]) -> Rewrite:
         """`edits` are in order, and don't overlap."""
         before: list[str] = []
         after: list[str] = []
@@ -37,7 +37,7 @@ class Rewrite:
         rest = text[done:]
         return cls([*before, rest], [*after, rest])
 
-    def in_bytes(self) -> "Rewrite":
+    def in_bytes(self) -> Rewrite:
         """Return the same rewrite with one character for each byte of UTF-8."""
         before, after = (
             [piece.encode("utf-8", "surrogatepass").decode("latin-1") for piece in pieces]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from extproc.dialects.conversation import Conversation
 from extproc.dialects.post import Post
@@ -15,8 +14,6 @@ from extproc.limits.limiter import Limiter, not_evaluated
 from extproc.limits.message import Admission, Message, Ticket
 from extproc.limits.model_calls import model_call
 from extproc.vocabulary import Part, Traffic
-
-T = TypeVar("T")
 
 
 def message_of(post: Post, scene: Scene, streamed: bool = False) -> Message:
@@ -55,7 +52,7 @@ def _limiter(scene: Scene) -> Limiter:
     return scene.runtime.limiter
 
 
-def _ask(scene: Scene, call: Callable[[], T], late: Callable[[], T]) -> Steps[T]:
+def _ask[T](scene: Scene, call: Callable[[], T], late: Callable[[], T]) -> Steps[T]:
     answers: list[T] = []
 
     async def work() -> None:

@@ -51,7 +51,7 @@ class Approval(Check):
     cacheable = False
     fails_closed = True
 
-    _desk: ClassVar["_Desk | None"] = None
+    _desk: ClassVar[_Desk | None] = None
 
     def __init__(self, settings: ApprovalSettings) -> None:
         super().__init__(settings)
@@ -60,7 +60,7 @@ class Approval(Check):
         self.timeout_s = settings.timeout_s + 2 * STORE_GRACE_S
 
     @classmethod
-    def bind(cls, store: "Store | None") -> None:
+    def bind(cls, store: Store | None) -> None:
         """A worker calls this once. Elsewhere, as in `extproc scan`, nothing is held."""
         cls._desk = _Desk(store) if store else None
 
@@ -83,7 +83,7 @@ class Approval(Check):
 class _Desk:
     """Its methods import the store, which would otherwise slow the start of every command."""
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._waiting = 0
         # One thread, so that a cancelled hold is deleted after it is written and never before.
@@ -102,7 +102,7 @@ class _Desk:
         try:
             async with asyncio.timeout(timeout_s + STORE_GRACE_S):
                 answer = await self._wait(hold, timeout_s)
-        except (StoreError, TimeoutError):
+        except StoreError, TimeoutError:
             return [Finding("APPROVAL_UNAVAILABLE", detail="the store did not answer")]
         finally:
             self._waiting -= 1
@@ -112,7 +112,7 @@ class _Desk:
             return []
         return [Finding("APPROVAL_REJECTED", detail=f"rejected by {answer.decided_by or 'an operator'}")]
 
-    async def _wait(self, hold: "Hold", timeout_s: float) -> "Answer | None":
+    async def _wait(self, hold: Hold, timeout_s: float) -> Answer | None:
         from extproc.limits import holds
         from extproc.store import StoreError
 

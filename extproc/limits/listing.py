@@ -1,13 +1,11 @@
 """Lists of rows as named tuples, narrowed to what the reader may see."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, select, true
 
 from extproc.store import Store
-
-Record = TypeVar("Record", bound=NamedTuple)
 
 
 def among(column: ColumnElement[Any], names: Collection[str] | None) -> ColumnElement[bool]:
@@ -15,7 +13,7 @@ def among(column: ColumnElement[Any], names: Collection[str] | None) -> ColumnEl
     return true() if names is None else column.in_(names)
 
 
-def listed(
+def listed[Record: NamedTuple](
     store: Store,
     record: type[Record],
     table: Table,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from extproc.checks import registry
 from extproc.limits import approval  # noqa: F401 (it registers the check of that name)
@@ -19,9 +19,6 @@ from extproc.settings import Settings
 from extproc.vocabulary import Traffic, Webhook
 
 FLOOR_VARIABLE = "GUARDRAILS_FLOOR"
-
-Kind = TypeVar("Kind", bound=Section)
-Result = TypeVar("Result")
 
 
 class Compiler:
@@ -124,7 +121,7 @@ class Compiler:
         }
 
 
-def overlaid(base: Kind, over: Section) -> Kind:
+def overlaid[Kind: Section](base: Kind, over: Section) -> Kind:
     """Return `base` with the keys that `over` writes. A section such as `loop` is inherited key by key."""
     values = dict(base)
     for key in over.model_fields_set & values.keys():
@@ -133,7 +130,7 @@ def overlaid(base: Kind, over: Section) -> Kind:
     return cast(Kind, type(base).model_construct(**values))
 
 
-def noting(problems: list[Problem], step: Callable[..., Result], *args: Any, **options: Any) -> Result | None:
+def noting[Result](problems: list[Problem], step: Callable[..., Result], *args: Any, **options: Any) -> Result | None:
     """Run `step`, and add its errors to `problems`, so that one run reports as many as it can."""
     try:
         return step(*args, **options)

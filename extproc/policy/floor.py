@@ -3,14 +3,12 @@
 import glob
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from extproc.engine.control import Control
 from extproc.limits.settings import AgentLimits, LoopLimits, Section
 from extproc.policy.schema import FloorSpec, RetrievalSpec, Rules
 from extproc.vocabulary import Action, Part
-
-Kind = TypeVar("Kind", bound=Section)
 
 
 def _stronger(*weakest_first: str) -> Callable[[str, str], str]:
@@ -45,7 +43,7 @@ def _exempt_under(limits: LoopLimits, globs: Sequence[str]) -> list[str]:
     ]
 
 
-def _raised(own: Kind, floor: Section) -> Kind:
+def _raised[Kind: Section](own: Kind, floor: Section) -> Kind:
     written = {key: value for key in floor.model_fields_set if (value := getattr(floor, key)) is not None}
     stricter = _STRICTER[type(floor)]
     return own.model_copy(

@@ -22,7 +22,7 @@ _BARE_KEY_HEADERS = KEY_HEADERS[1:]
 
 
 class Identifier:
-    def __init__(self, identity: "IdentitySpec", agents: Mapping[str, bool], keys: Mapping[str, str]) -> None:
+    def __init__(self, identity: IdentitySpec, agents: Mapping[str, bool], keys: Mapping[str, str]) -> None:
         """`agents` says of each agent whether it needs a key, and `keys` whose each key's hash is."""
         sources = (identity.agent, identity.user, identity.conversation)
         self._agent, self._user, self._conversation = map(_reader, sources)
@@ -61,7 +61,7 @@ def metadata_paths(source: str) -> list[tuple[str, ...]]:
     return [path for path in paths if len(path) > 1 and all(path)]
 
 
-def _reader(source: "SourceSpec | None") -> Callable[[Headers, Metadata], str | None]:
+def _reader(source: SourceSpec | None) -> Callable[[Headers, Metadata], str | None]:
     if source is None:
         return lambda headers, metadata: None
     if header := source.header:
@@ -76,7 +76,7 @@ def _text_at(paths: list[tuple[str, ...]], metadata: Metadata) -> str:
         try:
             for key in path:
                 value = value[key]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             continue
         if isinstance(value, str):
             return value

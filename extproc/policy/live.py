@@ -35,7 +35,7 @@ _SAVED = ".saved"
 class LivePolicy:
     """An exchange reads `current` once and keeps what it got. A bad file at the start raises PolicyError."""
 
-    def __init__(self, path: str | PathLike[str] | None, settings: Settings, store: "Store | None" = None) -> None:
+    def __init__(self, path: str | PathLike[str] | None, settings: Settings, store: Store | None = None) -> None:
         self._path = path
         self._file = "" if path is None else str(path)
         self._settings = settings

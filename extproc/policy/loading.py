@@ -118,7 +118,7 @@ class Policy:
         draft = self._file.compiler.compile(self.validate_agent(name, config), "", ())
         return replace(draft, version=self.version)
 
-    def with_saved(self, configs: Mapping[str, Any]) -> "Policy":
+    def with_saved(self, configs: Mapping[str, Any]) -> Policy:
         """Return this file's policy with these saved agents under it, in place of any that it has."""
         saved: dict[str, Agent] = {}
         unusable: list[Problem] = []

@@ -75,7 +75,7 @@ def _read_yaml(text: str, file: str) -> Any:
         return _Builder(text, file).document()
     except MarkedYAMLError as error:
         raise PolicyError([Problem(file, (), _explain(error, text))]) from None
-    except (YAMLError, AssertionError):
+    except YAMLError, AssertionError:
         fault = "holds a control character or an unknown %YAML version; save the file as plain UTF-8 text"
         raise PolicyError([Problem(file, (), fault)]) from None
 

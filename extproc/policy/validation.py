@@ -1,14 +1,12 @@
 """Runs a pydantic model over a document, and words its errors for the person who wrote the document."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from extproc.policy.errors import Location, PolicyError, Problem, choices
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_PROBLEMS = 200
 
@@ -33,7 +31,7 @@ _WORDING = {
 }
 
 
-def validated(model: type[Model], document: Any, file: str, context: Any = None) -> Model:
+def validated[Model: BaseModel](model: type[Model], document: Any, file: str, context: Any = None) -> Model:
     """Return `document` as `model`. A number where text belongs is made text, in `document` itself."""
     while True:
         try:

@@ -141,7 +141,7 @@ def lock(connection: Connection, *names: str) -> None:
         connection.execute(select(*map(func.pg_advisory_xact_lock, keys)))
 
 
-def insert(database: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
+def insert(database: str, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that can take ON CONFLICT. The other database's dialect is never loaded, which saves memory."""
     dialect = import_module(f"sqlalchemy.dialects.{database}")
     return cast("sqlite.Insert | postgresql.Insert", dialect.insert(table))

@@ -68,7 +68,7 @@ def parse(written: str | os.PathLike[str] | None) -> URL:
         return _file(text)
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise StoreError(f"The store's URL can't be read. {_FORMS}") from None
     family = url.drivername.lower().partition("+")[0]
     if family == "sqlite":

@@ -47,6 +47,13 @@ def test_a_registered_check_is_known_and_can_be_registered_again():
     assert register(mine) is register(mine) is known()["mine"] is mine
 
 
+def test_a_scan_may_name_types_that_only_a_type_checker_imports():
+    def scan(self, text: str, stage: Stage, context: NotImported) -> list[NorThis]:  # noqa: F821
+        return []
+
+    assert register(check_class(scan=scan)) is known()["mine"]
+
+
 @pytest.mark.parametrize(
     ("attributes", "fault"),
     [

@@ -115,7 +115,7 @@ class _Connection(socketserver.BaseRequestHandler):
                 if not reusable:
                     break
                 self.http.start_next_cycle()
-        except (OSError, h11.RemoteProtocolError):
+        except OSError, h11.RemoteProtocolError:
             if request:
                 request.cancelled = True
                 request.ended.set()

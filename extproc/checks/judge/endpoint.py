@@ -104,7 +104,7 @@ def _request(model: str, prompt: Prompt, options: frozenset[str]) -> bytes:
 def _answer_in(body: bytes) -> str:
     try:
         completion = msgspec.json.decode(body, type=_Completion)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         raise NotEvaluated("the judge's reply is not a chat completion") from None
     for kind in ("prompt", "completion"):
         tokens = (completion.usage or {}).get(f"{kind}_tokens")

@@ -36,7 +36,7 @@ def read_verdict(answer: str, judged: str) -> Verdict:
     for reading in readings:
         try:
             return msgspec.convert(jiter.from_json(reading.encode(), catch_duplicate_keys=True), Verdict)
-        except (ValueError, msgspec.ValidationError):
+        except ValueError, msgspec.ValidationError:
             continue
     raise NotEvaluated("the judge's answer is not a verdict")
 

@@ -30,7 +30,7 @@ def _events(answer: str) -> Iterator[str]:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: "Model"
+    server: Model
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             request = json.loads(self._read_body())
             is_chat = self.path.endswith("/chat/completions")
             heard = str(request["messages"][-1]["content"] if is_chat else request["text"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             self._send_whole('{"error": {"message": "The scripted model expects a Chat request."}}', 400)
             return
         answer = self.server.answer(heard)
