@@ -154,3 +154,5 @@ overload_manager:
     typed_config:
       '@type': type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
       max_active_downstream_connections: 50000
+memory_allocator_manager:
+  bytes_to_release: 1048576

@@ -302,4 +302,6 @@ def bootstrap(options: EnvoyOptions) -> Config:
         **({"admin": {"address": _address(options.admin)}} if options.admin else {}),
         "static_resources": {"listeners": [listener], "clusters": clusters},
         "overload_manager": {"resource_monitors": [connections]},
+        # Each second. Otherwise Envoy keeps for good whatever its largest burst took.
+        "memory_allocator_manager": {"bytes_to_release": _MIB},
     }
