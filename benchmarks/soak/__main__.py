@@ -54,9 +54,9 @@ def _audit(stack: Stack, ends: Ends, kills: list[float]) -> None:
             ends.failures.append("a canary is in the store or the log")
     missing = [
         f"{number}, {apart:.1f} s from a kill"
-        for number, ended in ends.answered.items()
+        for number, (earliest, latest) in ends.answered.items()
         if str(number) not in journalled
-        and (apart := min((abs(kill - ended) for kill in kills), default=math.inf)) >= _UNWRITTEN_S
+        and (apart := min((max(earliest - kill, kill - latest) for kill in kills), default=math.inf)) >= _UNWRITTEN_S
     ]
     if missing:
         ends.failures.append(f"{len(missing)} calls are not in the journal, such as {missing[0]}")

@@ -29,8 +29,8 @@ class Ends:
         self.session = session
         self.outcomes: Counter[str] = Counter()
         self.failures: list[str] = []
-        #: When each call that must be in the journal ended.
-        self.answered: dict[int, float] = {}
+        #: The earliest and the latest that the sidecar can have ended each call that must be in the journal.
+        self.answered: dict[int, tuple[float, float]] = {}
         #: While this is clear, each stream stops half-way, and counts as `waiting`.
         self.may_go_on = asyncio.Event()
         self.may_go_on.set()
@@ -110,7 +110,8 @@ class Ends:
         del self._scripts[script.number]
         self.outcomes[outcome] += 1
         if outcome in ("answered", "stopped"):
-            self.answered[script.number] = time.monotonic()
+            now = time.monotonic()
+            self.answered[script.number] = now - _STALL_S * (script.plot is Plot.CLIENT_STALLS), now
 
     async def _exchange(self, url: str, script: Script) -> str:
         headers = {"x-request-id": str(script.number)}
