@@ -18,8 +18,8 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 10.0
 _FLUSH_S = 10
 #: A worker that has not answered a health check for this long is hung, and is replaced.
 _PROBE_EVERY_S, _HUNG_S = 5, 30
-#: glibc would keep a heap for each of gRPC's threads.
-_TUNING = {"MALLOC_ARENA_MAX": "2"}
+#: glibc would keep a heap for each of gRPC's threads, and after one large body would stop giving memory back.
+_TUNING = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": str(1 << 19), "MALLOC_TRIM_THRESHOLD_": str(1 << 21)}
 
 
 @dataclass
