@@ -175,6 +175,8 @@ def sidecar_cluster(sidecars: Sequence[Address]) -> Config:
         cluster["outlier_detection"] = {
             "split_external_local_origin_errors": True,
             "consecutive_local_origin_failure": 1,
+            # The RPC of a client that has left ends in an error, which is no fault of the worker's.
+            "enforcing_consecutive_5xx": 0,
             "enforcing_success_rate": 0,
             "enforcing_local_origin_success_rate": 0,
             "max_ejection_percent": 100,
