@@ -156,8 +156,3 @@ overload_manager:
       max_active_downstream_connections: 50000
 memory_allocator_manager:
   bytes_to_release: 1048576
-layered_runtime:
-  layers:
-  - name: extproc
-    static_layer:
-      envoy.reloadable_features.ext_proc_graceful_grpc_close: true

@@ -19,7 +19,6 @@ STAT_PREFIX = "guarded"
 IMAGE_CA_FILE = "/etc/ssl/certs/ca-certificates.crt"
 
 _MIB = 1 << 20
-_GRACEFUL_CLOSE = "envoy.reloadable_features.ext_proc_graceful_grpc_close"
 _MAX_OPEN = 50_000
 #: A reasoning model can be silent for many minutes, and so can a call that waits for approval.
 _IDLE = "3600s"
@@ -175,8 +174,6 @@ def sidecar_cluster(sidecars: Sequence[Address]) -> Config:
         cluster["outlier_detection"] = {
             "split_external_local_origin_errors": True,
             "consecutive_local_origin_failure": 1,
-            # The RPC of a client that has left ends in an error, which is no fault of the worker's.
-            "enforcing_consecutive_5xx": 0,
             "enforcing_success_rate": 0,
             "enforcing_local_origin_success_rate": 0,
             "max_ejection_percent": 100,
@@ -307,6 +304,4 @@ def bootstrap(options: EnvoyOptions) -> Config:
         "overload_manager": {"resource_monitors": [connections]},
         # Each second. Otherwise Envoy keeps for good whatever its largest burst took.
         "memory_allocator_manager": {"bytes_to_release": _MIB},
-        # Otherwise Envoy resets each finished RPC. The last send then fails, and grpcio never frees a failed one.
-        "layered_runtime": {"layers": [{"name": "extproc", "static_layer": {_GRACEFUL_CLOSE: True}}]},
     }

@@ -13,6 +13,7 @@ from extproc.transport.session import Session
 
 SERVICE = DESCRIPTOR.services_by_name["ExternalProcessor"].full_name
 TICK_S = 0.5
+_LINGER_S = 0.25
 _ROOM_FOR_THE_ENVELOPE = 1 << 20
 
 
@@ -29,6 +30,9 @@ class Servicer:
             await session.run()
         finally:
             self.sessions.discard(session)
+        # Envoy is about to reset the RPC, which cancels this. A status sent now would fail, and grpcio never frees
+        # a failed send. Envoy's flag for a graceful close is no way out: 1.40 can crash with it.
+        await asyncio.sleep(_LINGER_S)
 
     async def keep_time(self) -> None:
         """One clock for all the sessions, so that no streamed event pays for a timer."""

@@ -334,18 +334,3 @@ class TestSizes:
         for call in calls:
             call.close()
         assert (len(peers), len(set(peers))) == (4, 1)
-
-
-def test_a_finished_rpc_is_closed_and_not_reset(upstream):
-    """grpcio leaks memory with each status that it can't send."""
-    still_open = []
-
-    def script(messages, context):
-        yield from echo(messages)
-        time.sleep(0.05)
-        still_open.append(context.is_active())
-
-    with Processor(script) as processor, envoy_alone(upstream, processor.address) as envoy:
-        for _ in range(3):
-            assert post(envoy.url, {"a": 1}).status == 200
-        assert eventually(lambda: any(still_open))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from unittest.mock import AsyncMock, Mock
 
 import grpc
 import grpc_testing
@@ -123,3 +124,18 @@ def test_an_exception_aborts_the_rpc(monkeypatch):
     rpc.send(body("response", chat_chunk(SSN)))
     assert rpc.close() is grpc.StatusCode.INTERNAL
     assert rpc.runtime.journal.reports[0].outcome == "not_evaluated"
+
+
+def test_a_finished_rpc_is_reported_and_then_left_for_envoy_to_reset(monkeypatch):
+    """grpcio leaks memory with each status that it can't send."""
+    monkeypatch.setattr("extproc.transport.server._LINGER_S", 60)
+    messages = [headers("request", {":path": CHAT}, True), headers("response", {":status": "204"}, True)]
+    context = Mock(read=AsyncMock(side_effect=messages), write=AsyncMock())
+    servicer = Servicer(runtime_for(MASK))
+
+    async def scenario():
+        call = asyncio.create_task(servicer.process(None, context))
+        await asyncio.sleep(0.05)
+        assert (len(servicer.runtime.journal.reports), servicer.sessions, call.done()) == (1, set(), False)
+
+    asyncio.run(scenario())
